@@ -59,6 +59,16 @@ pub struct Class {
     default_since: Option<Str>,
 }
 
+impl Volume {
+    /// A claim that binds at once takes the volume with the fewest access modes, and of those the smallest.
+    pub fn rank(&self) -> impl Ord + Copy + use<> {
+        (
+            self.modes.count(),
+            self.offer.as_ref().map(|offer| offer.size),
+        )
+    }
+}
+
 impl Class {
     pub fn can_provision(&self) -> bool {
         self.provisioner != NO_PROVISIONER

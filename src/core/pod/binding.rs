@@ -137,6 +137,13 @@ impl<'a> Unbound<'a> {
         self.class.is_some_and(|class| class.waits_for_pod) && !self.request.has_selected_node
     }
 
+    /// Whether it can take only volumes that match another claim too.
+    pub fn needs_volumes_of(&self, other: &Self) -> bool {
+        self.class_name == other.class_name
+            && self.provisioned_by().is_none()
+            && self.request.asks_no_less_than(&other.request)
+    }
+
     /// The free volumes that match it, the smallest first.
     pub fn matching(&self) -> impl Iterator<Item = &'a Volume> {
         let free = self.storage.free_volumes(&self.class_name);

@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 
 use smol_str::format_smolstr;
 
-use super::{Binding, Subject};
+use super::{Binding, EffectivePod, Subject, Unbound};
 use crate::core::{
     cluster::{AccessModes, Claim, ClaimRequest, View},
     object::{Kind, PersistentVolumeClaim, Quantity, Str},
     path::Path,
 };
+
+/// Only so many of a pod's unbound claims are matched with volumes, node by node.
+const MOST_UNBOUND: usize = 8;
 
 pub struct PodClaim<'a> {
     pub name: Str,
@@ -67,6 +70,15 @@ impl PodClaim<'_> {
         matches!(self.source, ClaimSource::Named(_))
     }
 
+    /// How many such claims the workload's pods have between them, at most.
+    pub fn copies(&self, subject: Subject) -> usize {
+        if self.is_shared() {
+            1
+        } else {
+            subject.replicas as usize
+        }
+    }
+
     /// The replicas that use it, unless all do.
     pub fn only_for(&self, subject: Subject) -> Option<Replicas> {
         match self.source {
@@ -75,6 +87,27 @@ impl PodClaim<'_> {
             }
             ClaimSource::Template(..) | ClaimSource::Named(_) | ClaimSource::Ephemeral(_) => None,
         }
+    }
+}
+
+impl EffectivePod<'_> {
+    /// The claims that the next pod to start has to get volumes for.
+    pub fn unbound_claims(&self) -> Vec<(&PodClaim<'_>, &Unbound<'_>)> {
+        let unbound = self
+            .claims
+            .iter()
+            .filter_map(|claim| Some((claim, claim.binding.unbound()?)));
+        let mut claims: Vec<_> = unbound.collect();
+        let next = claims
+            .iter()
+            .find_map(|(claim, _)| claim.only_for(self.subject));
+        claims.retain(|(claim, _)| {
+            claim
+                .only_for(self.subject)
+                .is_none_or(|own| Some(own) == next)
+        });
+        claims.truncate(MOST_UNBOUND);
+        claims
     }
 }
 

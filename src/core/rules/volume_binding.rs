@@ -18,9 +18,6 @@ use crate::core::{
     spelling,
 };
 
-/// Only so many of a pod's unbound claims are matched with volumes, node by node.
-const MOST_CLAIMS: usize = 8;
-
 /// Says why each claim does not bind. The replicas of a StatefulSet that have one fault give one finding.
 pub fn pending(pod: &EffectivePod, view: View, findings: &mut Vec<Finding>) {
     let mut reported = Vec::new();
@@ -116,38 +113,17 @@ fn has_scheduled_user(claim: &PodClaim, pod: &EffectivePod, view: View) -> bool 
     })
 }
 
-/// The claims that the next pod to start has to get volumes for.
-fn unbound_claims<'a>(pod: &'a EffectivePod) -> Vec<(&'a PodClaim<'a>, &'a Unbound<'a>)> {
-    let unbound = pod
-        .claims
-        .iter()
-        .filter_map(|claim| Some((claim, claim.binding.unbound()?)));
-    let mut claims: Vec<_> = unbound.collect();
-    let next = claims
-        .iter()
-        .find_map(|(claim, _)| claim.only_for(pod.subject));
-    claims.retain(|(claim, _)| {
-        claim
-            .only_for(pod.subject)
-            .is_none_or(|own| Some(own) == next)
-    });
-    claims.truncate(MOST_CLAIMS);
-    claims
-}
-
 /// How many of the claims, this one included, can take only volumes that match this one.
 fn sharing_volumes(unbound: &Unbound, claims: &[(&PodClaim, &Unbound)]) -> usize {
-    let competes = |other: &Unbound| {
-        other.class_name == unbound.class_name
-            && other.provisioned_by().is_none()
-            && other.request.asks_no_less_than(&unbound.request)
-    };
-    claims.iter().filter(|(_, other)| competes(other)).count()
+    claims
+        .iter()
+        .filter(|(_, other)| other.needs_volumes_of(unbound))
+        .count()
 }
 
 /// Narrows the nodes to those where the pod's unbound claims get volumes.
 pub fn hold(hold: &mut Hold, pod: &EffectivePod, view: View) {
-    let (mut scheduled, claims) = (Vec::new(), unbound_claims(pod));
+    let (mut scheduled, claims) = (Vec::new(), pod.unbound_claims());
     for &(claim, unbound) in &claims {
         let (needed, free) = (
             sharing_volumes(unbound, &claims),
@@ -160,13 +136,10 @@ pub fn hold(hold: &mut Hold, pod: &EffectivePod, view: View) {
         }
         if !unbound.waits_for_pod() {
             let is_rival = |(_, other): &&(_, &Unbound)| other.class_name == unbound.class_name;
-            let rivals = claims.iter().filter(is_rival).map(|(rival, _)| {
-                if rival.is_shared() {
-                    1
-                } else {
-                    pod.subject.replicas as usize
-                }
-            });
+            let rivals = claims
+                .iter()
+                .filter(is_rival)
+                .map(|(rival, _)| rival.copies(pod.subject));
             let state = bind_at_once(unbound, rivals.sum(), &mut hold.open, claims.len(), view);
             hold.findings
                 .extend(state.map(|state| fault(claim, state, pod)));
@@ -242,20 +215,14 @@ fn bind_at_once(
     claims: usize,
     view: View,
 ) -> Option<ClaimState> {
-    let rank = |volume: &Volume| {
-        (
-            volume.modes.count(),
-            volume.offer.as_ref().map(|offer| offer.size),
-        )
-    };
     let mut volumes: Vec<&Volume> = unbound.matching().take(PLENTY).collect();
-    volumes.sort_by_key(|volume| rank(volume));
+    volumes.sort_by_key(|volume| volume.rank());
     let worst = volumes
         .get(rivals.saturating_sub(1))
-        .map(|volume| rank(volume));
+        .map(|volume| volume.rank());
     let likely = volumes
         .iter()
-        .filter(|volume| worst.is_none_or(|worst| rank(volume) <= worst));
+        .filter(|volume| worst.is_none_or(|worst| volume.rank() <= worst));
     let mut reaches: Vec<IdSet> = likely
         .map(|volume| reached(open, &volume.reach, view.nodes()))
         .collect();
@@ -305,7 +272,7 @@ pub struct VolumeSupply<'a> {
 
 /// Replicas that each need a volume which nothing provisions can be only as many as there are such volumes.
 pub fn limit(supply: &VolumeSupply, enough: u64, pod: &EffectivePod, view: View) -> Option<Limit> {
-    let mut claims = unbound_claims(pod);
+    let mut claims = pod.unbound_claims();
     claims.retain(|(claim, unbound)| !claim.is_shared() && unbound.provisioned_by().is_none());
     let limits = claims.iter().filter_map(|(claim, unbound)| {
         let served = replicas_served(claim, supply, pod);
@@ -351,7 +318,7 @@ pub fn topology_limit(
     if supply.per_node >= enough {
         return None;
     }
-    unbound_claims(pod)
+    pod.unbound_claims()
         .into_iter()
         .find_map(|(claim, unbound)| {
             let topologies = &unbound.provisioned_by()?.topologies;
