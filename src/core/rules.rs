@@ -28,6 +28,7 @@ pub(super) mod resources;
 pub(super) mod spread;
 pub(super) mod taints;
 pub(super) mod volume_binding;
+mod volume_choice;
 pub(super) mod volumes;
 
 pub(super) use self::constraint::{nodes_meeting, supply};
@@ -135,6 +136,7 @@ pub(super) fn hold_on_nodes(
     }
     host_ports::hold(hold, neighbours, pod, view);
     taints::hold(hold, passing, pod, view);
+    volume_choice::hold(hold, pod, view);
     volume_binding::hold(hold, pod, view);
     access_modes::hold(hold, neighbours, pod, view);
     devices::hold(hold, neighbours, pod, view);

@@ -438,6 +438,16 @@ pub fn messages(say: &mut Transcript) {
         &local_disks(),
         &set(1, &[rest], "nodeSelector: {zone: b}"),
     );
+    say.add(
+        "selector and provisioner",
+        &hot_disk(LATE, &on("general-1")),
+        &set(1, &[HOT], ""),
+    );
+    say.add(
+        "rival claim",
+        &hot_disk(STATIC, "").with(&volume("two", "")),
+        &set(1, &[rest, HOT], ""),
+    );
     let bounded = local_disks().with(&quota("hard: {requests.storage: 5Gi}"));
     say.add("storage quota", &bounded, &set(1, &[rest, rest], ""));
     let holder = running("holder", "general-1", "app: other", MOUNTS);
@@ -474,4 +484,37 @@ fn what_one_claim_or_replica_takes_is_gone_for_the_next() {
     World::usual()
         .with(&volume("one", ""))
         .expect(&set(1, &[rest, rest], ""), "waits claim-pending");
+}
+
+const HOT: &str = "storageClassName: local, selector: {matchLabels: {tier: hot}}";
+
+/// A class `local` with these fields, and one volume that `HOT` selects.
+fn hot_disk(of_class: &str, of_volume: &str) -> World {
+    let disk = merged(volume("one", of_volume), "metadata: {labels: {tier: hot}}");
+    World::usual().with(&class("local", of_class)).with(&disk)
+}
+
+#[test]
+fn the_scheduler_may_leave_a_claim_with_a_selector_to_the_provisioner() {
+    let (provisioning, anywhere) = (hot_disk(LATE, &on("general-1")), set(1, &[HOT], ""));
+    provisioning.expect(&anywhere, "waits claim-pending");
+    provisioning.expect(
+        &set(
+            1,
+            &[HOT],
+            "nodeSelector: {kubernetes.io/hostname: general-1}",
+        ),
+        "fits",
+    );
+    hot_disk(&format!("{STATIC}, {LATE}"), &on("general-1")).expect(&anywhere, "fits");
+}
+
+#[test]
+fn a_claim_that_binds_at_once_may_take_the_only_volume_of_another() {
+    let with_second = |size: &str| {
+        hot_disk(STATIC, "").with(&volume("two", &format!("capacity: {{storage: {size}}}")))
+    };
+    let small = "storageClassName: local, resources: {requests: {storage: 1Gi}}";
+    with_second("9Gi").expect(&set(1, &[small, HOT], ""), "waits claim-pending");
+    with_second("2Gi").expect(&set(1, &[small, HOT], ""), "fits");
 }

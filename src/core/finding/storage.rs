@@ -49,6 +49,12 @@ pub enum ClaimState {
     /// This class provisions at once, and only out of the pod's reach.
     ProvisionedOutOfReach(Str),
 
+    // A free volume matches, but the claim may not get it.
+    /// Another of the pod's claims may bind to the volume first.
+    MayLoseVolume,
+    /// It has a selector, and the scheduler may leave it to the provisioner of this class.
+    MayGoToProvisioner(Str),
+
     // Its access mode is in the way.
     /// Another pod uses it, and it is ReadWriteOncePod.
     HeldByPod,
@@ -106,6 +112,8 @@ impl ClaimState {
             | Self::NoVolume { .. }
             | Self::OutOfReach
             | Self::MayBindOutOfReach
+            | Self::MayLoseVolume
+            | Self::MayGoToProvisioner(_)
             | Self::ProvisionedOutOfReach(_) => Code::ClaimPending,
             Self::HeldByPod | Self::HeldByNode => Code::ClaimInUse,
             Self::MayHang(_) => Code::ReadWriteOnce,

@@ -64,6 +64,13 @@ pub(super) fn message(fault: &ClaimFault, voice: Voice) -> String {
             "the pod may never start: {claim} gets its volume within the allowedTopologies of {}, and no node that accepts the pod is there",
             class_name(class, voice)
         ),
+        ClaimState::MayLoseVolume => format!(
+            "the pod may never start: another of its claims may take the free volume that {claim} needs"
+        ),
+        ClaimState::MayGoToProvisioner(class) => format!(
+            "the pod may never start: the scheduler may choose a node where no volume matches {claim}, and {} cannot provision for a selector",
+            class_name(class, voice)
+        ),
         ClaimState::HeldByPod => waits("is ReadWriteOncePod, and in use by another pod"),
         ClaimState::HeldByNode => {
             waits("is ReadWriteOnce, and in use on a node that does not accept the pod")
@@ -110,6 +117,13 @@ pub(super) fn notes(fault: &ClaimFault, voice: Voice) -> Vec<String> {
         }
         ClaimState::MayBindOutOfReach => notes.push(
             "a StorageClass with volumeBindingMode WaitForFirstConsumer prevents this".to_owned(),
+        ),
+        ClaimState::MayLoseVolume => notes.push(
+            "name each claim's volume with volumeName, or give each claim a selector".to_owned(),
+        ),
+        ClaimState::MayGoToProvisioner(_) => notes.push(
+            "a StorageClass with the provisioner kubernetes.io/no-provisioner prevents this"
+                .to_owned(),
         ),
         ClaimState::MayHang(SecondUser::Replica) => notes.push(format!(
             "{OWN_CLAIMS}, or run one replica with the strategy Recreate"
