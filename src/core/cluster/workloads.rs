@@ -12,11 +12,16 @@ type Key = (Str, Kind, Str);
 
 #[derive(Clone, Debug, Default)]
 pub struct Workloads {
-    json: BTreeMap<Key, Arc<str>>,
-    /// The keys that each template tolerates. A denial asks this of a whole namespace, which would be slow to decode.
-    tolerated: BTreeMap<Key, Box<[Str]>>,
+    held: BTreeMap<Key, Held>,
     /// Those that come from a manifest, so that no running pod was made from them.
     proposed: BTreeSet<Key>,
+}
+
+#[derive(Clone, Debug)]
+struct Held {
+    json: Arc<str>,
+    /// The keys that its template tolerates. A denial asks this of a whole namespace, which would be slow to decode.
+    tolerated: Box<[Str]>,
 }
 
 impl Workloads {
@@ -24,34 +29,33 @@ impl Workloads {
         let meta = &workload.metadata;
         let key = (meta.namespace.clone(), kind, meta.name.clone());
         let tolerations = workload.spec.template.spec.tolerations.iter();
-        let keys: Box<[Str]> = tolerations.map(|own| own.key.clone()).collect();
-        if keys.is_empty() {
-            self.tolerated.remove(&key);
-        } else {
-            self.tolerated.insert(key.clone(), keys);
-        }
+        let tolerated = tolerations.map(|own| own.key.clone()).collect();
         if let Ok(json) = serde_json::to_string(workload) {
-            self.json.insert(key, json.into());
+            self.held.insert(
+                key,
+                Held {
+                    json: json.into(),
+                    tolerated,
+                },
+            );
         }
     }
 
     pub(super) fn delete(&mut self, kind: Kind, namespace: &str, name: &str) {
-        let key = (namespace.into(), kind, name.into());
-        self.json.remove(&key);
-        self.tolerated.remove(&key);
+        self.held.remove(&(namespace.into(), kind, name.into()));
     }
 
     /// The keys that the template of a workload in the cluster tolerates.
     pub fn tolerated_keys(&self, kind: Kind, namespace: &str, name: &str) -> &[Str] {
         let key = (namespace.into(), kind, name.into());
-        match self.tolerated.get(&key) {
-            Some(keys) if !self.proposed.contains(&key) => keys,
+        match self.held.get(&key) {
+            Some(held) if !self.proposed.contains(&key) => &held.tolerated,
             _ => &[],
         }
     }
 
     pub(super) fn names(&self, kind: Kind) -> Vec<(Str, Str)> {
-        let of_kind = self.json.keys().filter(|(_, held, _)| *held == kind);
+        let of_kind = self.held.keys().filter(|(_, own, _)| *own == kind);
         of_kind
             .map(|(namespace, _, name)| (namespace.clone(), name.clone()))
             .collect()
@@ -67,12 +71,13 @@ impl Workloads {
     }
 
     pub fn contains(&self, kind: Kind, namespace: &str, name: &str) -> bool {
-        self.json
+        self.held
             .contains_key(&(namespace.into(), kind, name.into()))
     }
 
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<Object> {
-        Object::from_json(kind, self.json.get(&(namespace.into(), kind, name.into()))?).ok()
+        let held = self.held.get(&(namespace.into(), kind, name.into()))?;
+        Object::from_json(kind, &held.json).ok()
     }
 
     /// The workloads of one namespace, or of all. Each is decoded when its turn comes.
@@ -82,10 +87,10 @@ impl Workloads {
             Kind::ALL[0],
             Str::default(),
         );
-        self.json
+        self.held
             .range(first..)
-            .take_while(move |((held, ..), _)| namespace.is_none_or(|only| held == only))
-            .filter_map(|((_, kind, _), json)| Object::from_json(*kind, json).ok())
+            .take_while(move |((own, ..), _)| namespace.is_none_or(|only| own == only))
+            .filter_map(|((_, kind, _), held)| Object::from_json(*kind, &held.json).ok())
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Vec<Object> {
