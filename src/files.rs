@@ -17,9 +17,11 @@ mod folder;
 mod helm;
 mod item;
 mod manifests;
+mod pieces;
 mod pools;
 mod schema;
 mod source_file;
+mod text;
 mod values;
 mod yaml;
 

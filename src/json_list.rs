@@ -8,52 +8,129 @@ const AMONG_ITEMS: usize = 2;
 
 #[derive(Default)]
 pub struct Splitter {
-    /// The list without its items.
-    envelope: Vec<u8>,
-    /// The start of an item that the last chunk left unfinished.
-    partial: Vec<u8>,
+    frame: Frame,
+    /// What came before the first item.
+    opening: Vec<u8>,
+    /// What has come since the last item, and is no part of the next.
+    gap: Vec<u8>,
+    item: Vec<u8>,
+    has_ended: bool,
+}
+
+/// Where in the JSON the last byte was.
+#[derive(Clone, Copy, Default)]
+struct Frame {
     depth: usize,
     in_array: bool,
     in_string: bool,
     escaped: bool,
 }
 
+enum Edge {
+    ItemStart,
+    ItemEnd,
+    ListEnd,
+}
+
 impl Splitter {
-    pub fn push(&mut self, chunk: &[u8], mut each: impl FnMut(&[u8])) {
-        let mut item_start = 0;
-        for (at, &byte) in chunk.iter().enumerate() {
-            let was_in_array = self.in_array;
-            if self.in_string {
-                self.in_string = self.escaped || byte != b'"';
-                self.escaped = !self.escaped && byte == b'\\';
-            } else if byte == b'"' {
-                self.in_string = true;
-            } else if matches!(byte, b'{' | b'[') {
-                if self.depth == AMONG_ITEMS {
-                    item_start = at;
+    /// Hands `each` the text since the last item, and the next item. Returns what follows the list, if it has ended.
+    pub fn push<'a>(
+        &mut self,
+        mut chunk: &'a [u8],
+        mut each: impl FnMut(&[u8], &[u8]),
+    ) -> &'a [u8] {
+        while !self.has_ended {
+            let Some((at, edge)) = self.frame.next_edge(chunk) else {
+                let is_in_item = self.frame.in_array && self.frame.depth > AMONG_ITEMS;
+                let text = if is_in_item {
+                    &mut self.item
+                } else {
+                    &mut self.gap
+                };
+                text.extend_from_slice(chunk);
+                return &[];
+            };
+            let (text, rest) = chunk.split_at(at + 1);
+            match edge {
+                Edge::ItemStart => {
+                    self.gap.extend_from_slice(&text[..at]);
+                    self.item.push(text[at]);
                 }
+                Edge::ItemEnd => {
+                    self.item.extend_from_slice(text);
+                    each(&self.gap, &self.item);
+                    if self.opening.is_empty() {
+                        self.opening.clone_from(&self.gap);
+                    }
+                    self.gap.clear();
+                    self.item.clear();
+                }
+                Edge::ListEnd => {
+                    self.gap.extend_from_slice(text);
+                    self.has_ended = true;
+                }
+            }
+            chunk = rest;
+        }
+        chunk
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// What follows the last item.
+    pub fn closing(&self) -> &[u8] {
+        &self.gap
+    }
+
+    /// The list without its items.
+    pub fn envelope(&self) -> Vec<u8> {
+        [&self.opening[..], &self.gap].concat()
+    }
+}
+
+impl Frame {
+    /// Moves on to the next bracket that begins or ends an item, or ends the list.
+    fn next_edge(&mut self, bytes: &[u8]) -> Option<(usize, Edge)> {
+        // A copy stays in registers.
+        let mut frame = *self;
+        let edge = bytes
+            .iter()
+            .enumerate()
+            .find_map(|(at, &byte)| Some((at, frame.step(byte)?)));
+        *self = frame;
+        edge
+    }
+
+    fn step(&mut self, byte: u8) -> Option<Edge> {
+        if self.in_string {
+            self.in_string = self.escaped || byte != b'"';
+            self.escaped = !self.escaped && byte == b'\\';
+            return None;
+        }
+        match byte {
+            b'"' => self.in_string = true,
+            b'{' | b'[' => {
                 self.depth += 1;
                 self.in_array |= self.depth == AMONG_ITEMS && byte == b'[';
-            } else if matches!(byte, b'}' | b']') {
+                if self.in_array && self.depth == AMONG_ITEMS + 1 {
+                    return Some(Edge::ItemStart);
+                }
+            }
+            b'}' | b']' => {
                 self.depth = self.depth.saturating_sub(1);
                 self.in_array &= self.depth >= AMONG_ITEMS;
                 if self.in_array && self.depth == AMONG_ITEMS {
-                    self.partial.extend_from_slice(&chunk[item_start..=at]);
-                    each(&self.partial);
-                    self.partial.clear();
+                    return Some(Edge::ItemEnd);
+                }
+                if self.depth == 0 {
+                    return Some(Edge::ListEnd);
                 }
             }
-            if !(was_in_array && self.in_array) {
-                self.envelope.push(byte);
-            }
+            _ => {}
         }
-        if self.in_array && self.depth > AMONG_ITEMS {
-            self.partial.extend_from_slice(&chunk[item_start..]);
-        }
-    }
-
-    pub fn envelope(&self) -> &[u8] {
-        &self.envelope
+        None
     }
 }
 
@@ -71,7 +148,7 @@ mod tests {
         for size in 1..=list.len() {
             let (mut splitter, mut seen) = (Splitter::default(), Vec::new());
             for chunk in list.as_bytes().chunks(size) {
-                splitter.push(chunk, |item| {
+                splitter.push(chunk, |_, item| {
                     seen.push(String::from_utf8(item.to_vec()).unwrap());
                 });
             }

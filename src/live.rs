@@ -14,7 +14,6 @@ mod custom;
 mod events;
 mod feed;
 mod health;
-mod items;
 mod list;
 pub mod polls;
 mod reads;
@@ -44,7 +43,8 @@ pub use self::{
     trial::{TRIAL_WARNING, echo, trial_pod},
 };
 use self::{
-    feed::{Feed, Follower},
+    feed::{Feed, Follower, SHORT_TERM},
+    health::Link,
     store::Store,
 };
 use crate::{
@@ -54,6 +54,9 @@ use crate::{
     },
     faults::Faults,
 };
+
+/// A mass apply looks for Karpenter's kinds this often, and not for each of its denials.
+const NEW_KIND_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Is shown each running pod that a list or a watch brings, before the model takes it.
 pub type PodObserver = Arc<dyn Fn(&Pod) + Send + Sync>;
@@ -105,13 +108,14 @@ impl Watches {
             .all(|feed| feed.health().confirmed.is_some())
     }
 
-    /// How long ago the least current kind was last known to be complete.
+    /// How long ago the least current kind was last known to be complete. A healthy feed with a long term is left out.
     pub fn age(&self) -> Duration {
-        let confirmed = self
-            .feeds
-            .iter()
-            .map(|feed| feed.health().confirmed.unwrap_or(self.started));
-        confirmed.min().unwrap_or(self.started).elapsed()
+        let now = Instant::now();
+        let counts =
+            |feed: &&Arc<Feed>| feed.has_short_term() || feed.standing(now) == Standing::Stale;
+        let feeds = self.feeds.iter().filter(counts);
+        let confirmed = feeds.map(|feed| feed.health().confirmed.unwrap_or(self.started));
+        now - confirmed.min().unwrap_or(self.started)
     }
 
     /// Most denials hold whatever pods are running, so they need not wait out a long re-list of pods.
@@ -122,14 +126,14 @@ impl Watches {
             .iter()
             .filter(|feed| with_pods || feed.kind != Kind::Pod);
         feeds
-            .map(|feed| feed.health().standing(now))
+            .map(|feed| feed.standing(now))
             .max()
             .unwrap_or(Standing::Current)
     }
 
     pub fn standing_of(&self, kind: Kind, now: Instant) -> Standing {
         let feed = self.feeds.iter().find(|feed| feed.kind == kind);
-        feed.map_or(Standing::Stale, |feed| feed.health().standing(now))
+        feed.map_or(Standing::Stale, |feed| feed.standing(now))
     }
 
     /// Grows whenever something other than a pod changes.
@@ -137,12 +141,34 @@ impl Watches {
         self.changes.load(Ordering::Acquire)
     }
 
-    /// Looks again for the kinds that were absent, so that a CRD installed before `since` is in the model.
-    pub async fn look_for_new_kinds(&self, since: Instant) {
-        let decisive = self
-            .feeds
-            .iter()
-            .filter(|feed| !feed.kind.row().is_refinement);
-        join_all(decisive.map(|feed| feed.look_again(since))).await;
+    /// Makes every kind as current as those with short terms, for a denial that arrived then.
+    pub async fn renew(&self, arrived: Instant) {
+        let mut waits = Vec::new();
+        for feed in self.feeds.iter().filter(|feed| !feed.has_short_term()) {
+            let since = arrived - self.longest_silence(feed);
+            feed.ask(since);
+            if !feed.kind.row().is_refinement {
+                waits.push(feed.heard_since(since));
+            }
+        }
+        join_all(waits).await;
+    }
+
+    /// One apply can bring Karpenter's kinds, a NodePool and a workload that needs it.
+    fn longest_silence(&self, feed: &Feed) -> Duration {
+        let is_absent = |kind| {
+            let mut feeds = self.feeds.iter();
+            feeds.any(|feed| feed.kind == kind && feed.health().link == Link::Absent)
+        };
+        let may_be_new = match feed.kind {
+            Kind::NodePool => is_absent(Kind::NodePool),
+            Kind::NodeOverlay => is_absent(Kind::NodeOverlay) && !is_absent(Kind::NodePool),
+            _ => false,
+        };
+        if may_be_new {
+            NEW_KIND_INTERVAL
+        } else {
+            SHORT_TERM
+        }
     }
 }

@@ -303,8 +303,11 @@ impl Webhook {
         {
             return None;
         }
-        self.read_in_time(arrived, || live.reads.namespace(namespace, arrived))
-            .await
+        let (nothing, kinds) = (NamespaceState::default(), &NamespaceState::KINDS);
+        self.read_in_time(arrived, || {
+            live.reads.namespace(namespace, nothing, kinds, arrived)
+        })
+        .await
     }
 
     /// Gives a read half of the deadline. Its state is on the heap, where reviews that need no read do not pay for it.

@@ -2,11 +2,15 @@
 //!
 //! Objects are sorted, one to a line, without the fields that change by themselves, so snapshots diff well.
 
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
+mod spool;
 
+use std::{io, path::PathBuf, process::ExitCode};
+
+use anyhow::Context;
 use clap::ValueHint;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use self::spool::Spool;
 use super::{
     args::{Connection, CustomKindsFile},
     output,
@@ -18,6 +22,9 @@ use crate::core::{
     pool::{Status, SupplyObjects},
     settings::NodeGrace,
 };
+
+/// This holds a cluster of about 600 nodes.
+const MOST_IN_MEMORY: usize = 32 << 20;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -35,10 +42,13 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let custom_kinds = args.custom_kinds.read()?;
     let source = ClusterSource::open(&args.cluster, &args.connection).await?;
-    let (mut items, mut progress) = (BTreeMap::new(), Progress::start());
+    let (mut items, mut progress, mut stored) =
+        (Spool::new(MOST_IN_MEMORY), Progress::start(), Ok(()));
     let keep = |object, stage| {
         progress.count();
-        if let Some(object) = cut_down(object, stage) {
+        if stored.is_ok()
+            && let Some(object) = cut_down(object, stage)
+        {
             // Pods come last, so that a reader knows their namespaces by then.
             let order = (
                 object.kind() == Kind::Pod,
@@ -47,34 +57,40 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 object.meta().namespace.clone(),
                 object.meta().name.clone(),
             );
-            items.insert(order, to_json(&object, stage));
+            stored = to_json(&object, stage).and_then(|json| items.insert(order, &json));
         }
     };
     let unread = source.read(None, &custom_kinds, keep).await?;
     drop(progress);
     output::warn(&unread::warnings(&unread));
-    let record = unread::record(&unread).map(|record| serde_json::to_string(&record));
+    let items = stored.and_then(|()| items.into_sorted());
+    let items = items.context(
+        "cannot sort the snapshot in a temporary file; set TMPDIR to a folder with room",
+    )?;
+    let record = unread::record(&unread).map(|record| Ok(record.to_string().into_bytes()));
     output::print(|out| {
         // The first line tells this snapshot from one of podfit 0.1.0.
         write!(
             out,
             r#"{{"apiVersion":"v1","kind":"List","metadata":{{}},"items":["#
         )?;
-        for (index, item) in record.into_iter().chain(items.into_values()).enumerate() {
-            write!(out, "{}\n{}", if index == 0 { "" } else { "," }, item?)?;
+        for (index, item) in record.into_iter().chain(items).enumerate() {
+            out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+            out.write_all(&item?)?;
         }
         writeln!(out, "\n]}}")
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn to_json(object: &Object, stage: Stage) -> serde_json::Result<String> {
+fn to_json(object: &Object, stage: Stage) -> io::Result<String> {
+    let json = serde_json::to_string(object)?;
     // A custom resource keeps the field that says it has finished.
     if stage == Stage::Active || object.as_custom().is_some() {
-        return serde_json::to_string(object);
+        return Ok(json);
     }
     // Whether it failed or completed makes no difference to podfit.
-    let mut job = serde_json::to_value(object)?;
+    let mut job: Value = serde_json::from_str(&json)?;
     job["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
     Ok(job.to_string())
 }

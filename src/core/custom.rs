@@ -36,7 +36,7 @@ const MOST_GROUPS: usize = 100;
 static BUILT_IN: LazyLock<Arc<[CustomKind]>> = LazyLock::new(|| {
     let table = include_str!("../../charts/podfit/custom-kinds.yaml");
     // A test reads an example of every kind, so a fault in the file cannot go unnoticed.
-    serde_saphyr::from_str_with_options::<Vec<CustomKind>>(table, yaml::options())
+    yaml::decode::<Vec<CustomKind>>(table)
         .unwrap_or_default()
         .into()
 });

@@ -150,10 +150,48 @@ impl<'a> Decoder<'a, '_> {
         self.dialect == Dialect::Annotation && !self.value.is_array() && !self.value.is_object()
     }
 
+    /// The entries of a map, without those that are null.
+    fn entries(
+        &self,
+    ) -> MapDeserializer<'a, impl Iterator<Item = (&'a str, Decoder<'a, '_>)>, Error> {
+        let entries = self.value.as_object().into_iter().flatten();
+        let present = entries.filter(|(_, value)| !value.is_null());
+        MapDeserializer::new(
+            present
+                .map(|(key, value)| (key.as_str(), self.child(value, Path::Key(&self.path, key)))),
+        )
+    }
+
+    fn elements(&self) -> SeqDeserializer<impl Iterator<Item = Decoder<'a, '_>>, Error> {
+        let elements = self.value.as_array().into_iter().flatten().enumerate();
+        SeqDeserializer::new(
+            elements.map(|(index, value)| self.child(value, Path::Index(&self.path, index))),
+        )
+    }
+
+    fn note_unknown_fields(&self, allowed: &'static [&'static str]) {
+        for (key, value) in self.value.as_object().into_iter().flatten() {
+            let is_stated = !value.is_null() || self.dialect == Dialect::Annotation;
+            if is_stated && !allowed.contains(&key.as_str()) {
+                self.unknown.borrow_mut().push(Unknown {
+                    field: Path::Key(&self.path, key).field(),
+                    key,
+                    allowed,
+                });
+            }
+        }
+    }
+
+    fn located<T>(&self, mut result: Result<T, Error>) -> Result<T, Error> {
+        if let Err(error) = &mut result {
+            self.locate(error);
+        }
+        result
+    }
+
     /// The innermost decoder that an error passes through names the field.
-    fn locate(&self, mut error: Error) -> Error {
+    fn locate(&self, error: &mut Error) {
         error.field.get_or_insert_with(|| self.path.field().into());
-        error
     }
 
     fn require(&self, is_right: bool, expected: &'static str) -> Result<(), Error> {
@@ -215,11 +253,12 @@ macro_rules! only {
     )*};
 }
 
+// These methods are compiled anew for each of a thousand types, with any closure in them. So they only delegate.
 impl<'a> de::Deserializer<'a> for Decoder<'a, '_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.value {
+        self.located(match self.value {
             Value::Null => visitor.visit_unit(),
             Value::Bool(value) => visitor.visit_bool(*value),
             Value::String(value) => visitor.visit_borrowed_str(value),
@@ -227,16 +266,9 @@ impl<'a> de::Deserializer<'a> for Decoder<'a, '_> {
                 Some(whole) => visitor.visit_i64(whole),
                 None => visitor.visit_f64(number.as_f64().unwrap_or_default()),
             },
-            Value::Array(_) => self.deserialize_seq(visitor),
-            Value::Object(entries) => {
-                let present = entries.iter().filter(|(_, value)| !value.is_null());
-                let children = present.map(|(key, value)| {
-                    (key.as_str(), self.child(value, Path::Key(&self.path, key)))
-                });
-                visitor.visit_map(MapDeserializer::new(children))
-            }
-        }
-        .map_err(|error| self.locate(error))
+            Value::Array(_) => visitor.visit_seq(self.elements()),
+            Value::Object(_) => visitor.visit_map(self.entries()),
+        })
     }
 
     fn deserialize_struct<V: Visitor<'a>>(
@@ -245,42 +277,24 @@ impl<'a> de::Deserializer<'a> for Decoder<'a, '_> {
         allowed: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        for (key, value) in self.value.as_object().into_iter().flatten() {
-            let is_stated = !value.is_null() || self.dialect == Dialect::Annotation;
-            if is_stated && !allowed.contains(&key.as_str()) {
-                self.unknown.borrow_mut().push(Unknown {
-                    field: Path::Key(&self.path, key).field(),
-                    key,
-                    allowed,
-                });
-            }
-        }
+        self.note_unknown_fields(allowed);
         self.deserialize_map(visitor)
     }
 
     fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.value.is_null() {
-            let empty = MapDeserializer::new(std::iter::empty::<((), ())>());
-            return visitor.visit_map(empty).map_err(|error| self.locate(error));
-        }
-        self.require(self.value.is_object(), MAP)?;
-        self.deserialize_any(visitor)
+        self.require(self.value.is_object() || self.value.is_null(), MAP)?;
+        self.located(visitor.visit_map(self.entries()))
     }
 
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
         self.require(self.value.is_array(), LIST)?;
-        let elements = self.value.as_array().into_iter().flatten().enumerate();
-        let children =
-            elements.map(|(index, value)| self.child(value, Path::Index(&self.path, index)));
-        visitor.visit_seq(SeqDeserializer::new(children))
+        visitor.visit_seq(self.elements())
     }
 
     fn deserialize_str<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
         let is_text = self.value.is_string() || self.value.is_null() || self.is_placeholder();
         self.require(is_text, STRING)?;
-        visitor
-            .visit_borrowed_str(self.value.as_str().unwrap_or(""))
-            .map_err(|error| self.locate(error))
+        self.located(visitor.visit_borrowed_str(self.value.as_str().unwrap_or("")))
     }
 
     fn deserialize_string<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -294,18 +308,15 @@ impl<'a> de::Deserializer<'a> for Decoder<'a, '_> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         self.require(self.value.is_string(), STRING)?;
-        visitor
-            .visit_enum(self.value.as_str().unwrap_or("").into_deserializer())
-            .map_err(|error| self.locate(error))
+        self.located(visitor.visit_enum(self.value.as_str().unwrap_or("").into_deserializer()))
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.value.is_null() {
+        self.located(if self.value.is_null() {
             visitor.visit_none()
         } else {
             visitor.visit_some(self)
-        }
-        .map_err(|error| self.locate(error))
+        })
     }
 
     fn deserialize_newtype_struct<V: Visitor<'a>>(
@@ -313,9 +324,7 @@ impl<'a> de::Deserializer<'a> for Decoder<'a, '_> {
         _name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor
-            .visit_newtype_struct(self)
-            .map_err(|error| self.locate(error))
+        self.located(visitor.visit_newtype_struct(self))
     }
 
     fn deserialize_ignored_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -1,5 +1,9 @@
 //! YAML as kubectl reads it.
 
+use serde::de::DeserializeOwned;
+
+use super::schema::{self, Dialect};
+
 pub fn options() -> serde_saphyr::Options {
     // `defaultMode: 0644` is common, and kubectl takes it for octal.
     serde_saphyr::options! {
@@ -8,4 +12,11 @@ pub fn options() -> serde_saphyr::Options {
         // By default a few hundred bytes of aliases may expand to a million values.
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 2_000 },
     }
+}
+
+/// Decodes what a program wrote. It goes by way of a tree, since the YAML decoder takes 40 kB of code for each type.
+pub fn decode<T: DeserializeOwned>(text: &str) -> Option<T> {
+    let tree = serde_saphyr::from_str_with_options(text, options()).ok()?;
+    let (decoded, _) = schema::decode(&tree, Dialect::Manifest, |decoder| T::deserialize(decoder));
+    decoded.ok()
 }

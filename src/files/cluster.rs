@@ -6,8 +6,9 @@ use super::{
     Fault, Item, dump,
     folder::files_at,
     item::{self, Found},
-    limit, schema,
-    source_file::SourceFile,
+    limit,
+    pieces::Pieces,
+    schema,
 };
 use crate::core::{
     cluster::Record,
@@ -36,22 +37,18 @@ pub fn read_objects(
     let (mut warnings, mut is_empty) = (Vec::from_iter(dump::gaps(path)), true);
     for file in files_at(path) {
         let file = file?;
-        let source = SourceFile::read(&file, limit::CLUSTER_FILE)?;
-        if is_from_first_release(&source.text) {
-            let record = Record {
-                is_abridged: true,
-                ..Record::default()
-            };
-            each(record.to_object(), "{}");
+        let pieces = Pieces::open(&file)?;
+        let is_large = pieces.is_large();
+        let mut is_abridged = begins_as_first_release(pieces.beginning());
+        if file == path {
+            pieces.name().clone_into(&mut name);
         }
         let mut visit = |found: Found| {
             is_empty = false;
             let (stated, item) = found?;
             if let Some(kind) = schema::kind_of(&stated, &item)? {
                 let object = placed(read(kind, &item)?, &item)?;
-                if source.text.len() <= limit::TYPED_FILE
-                    || !(kind == Kind::Pod || kind.is_workload())
-                {
+                if !is_large || !(kind == Kind::Pod || kind.is_workload()) {
                     warnings.extend(misspelt_field(kind, &item)?);
                 }
                 each(object, item.json());
@@ -61,11 +58,20 @@ pub fn read_objects(
             }
             Ok(())
         };
-        if file == path {
-            name.clone_from(&source.name);
-            item::for_each(&source, &mut visit)?;
-        } else {
-            dump::for_each(&file, &source, &mut visit)?;
+        pieces.for_each(&mut |piece| {
+            is_abridged = is_abridged && !has_later_field(&piece.text);
+            if file == path {
+                item::for_each(piece, &mut visit)
+            } else {
+                dump::for_each(&file, piece, &mut visit)
+            }
+        })?;
+        if is_abridged {
+            let record = Record {
+                is_abridged,
+                ..Record::default()
+            };
+            each(record.to_object(), "{}");
         }
     }
     if is_empty {
@@ -140,16 +146,19 @@ fn placed(mut object: Object, item: &Item) -> Result<Object, Fault> {
     Ok(object)
 }
 
-/// podfit 0.1.0 began a snapshot with exactly this line, and wrote none of these fields.
-fn is_from_first_release(text: &str) -> bool {
-    const FIRST_LINE: &str = r#"{"apiVersion":"v1","kind":"List","items":["#;
-    let later_fields = [
+/// podfit 0.1.0 began a snapshot with exactly this line.
+fn begins_as_first_release(text: &[u8]) -> bool {
+    const FIRST_LINE: &[u8] = br#"{"apiVersion":"v1","kind":"List","items":["#;
+    matches!(text.strip_prefix(FIRST_LINE), Some([b'\r' | b'\n', ..]))
+}
+
+/// Whether the text has a field that podfit 0.1.0 never wrote.
+fn has_later_field(text: &str) -> bool {
+    let fields = [
         r#""provisioner":"#,
         r#""accessModes":"#,
         r#""devices":"#,
         r#""uid":"#,
     ];
-    text.strip_prefix(FIRST_LINE)
-        .is_some_and(|rest| rest.starts_with(['\r', '\n']))
-        && !later_fields.iter().any(|field| text.contains(field))
+    fields.iter().any(|field| text.contains(field))
 }

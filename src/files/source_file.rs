@@ -2,26 +2,25 @@
 
 use std::{
     cell::{Cell, OnceCell},
-    fs::File,
-    io::{self, Read},
     ops::Range,
     path::Path,
     rc::Rc,
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
-use super::Fault;
+use super::{Fault, text::TextReader};
 
 /// Minified JSON has a whole file on one line, so an excerpt reaches only this many bytes to each side.
 const MARGIN: usize = 100;
 const LONGEST_SPAN: usize = 600;
 const MOST_LINES: usize = 8;
 
+/// A whole file, or a piece of a large one.
 pub struct SourceFile {
     pub name: String,
     /// Every line ends in a bare `\n`.
     pub text: String,
+    /// Where the text begins in its file.
+    start: Position,
     line_starts: OnceCell<Vec<usize>>,
     /// The last offset asked for, and its column. Counting on from there keeps a file of one long line linear.
     cursor: Cell<(usize, usize)>,
@@ -43,30 +42,48 @@ pub struct Place {
     pub span: Range<usize>,
 }
 
-impl SourceFile {
-    pub const STDIN: &str = "<stdin>";
+/// A line and a column, which count as in a [`Place`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Position {
+    line: usize,
+    column: usize,
+}
 
+impl Position {
+    pub const START: Self = Self { line: 1, column: 1 };
+
+    pub fn advance(&mut self, text: &[u8]) {
+        let mut last_line = text;
+        if let Some(end) = memchr::memrchr(b'\n', text) {
+            self.line += memchr::memchr_iter(b'\n', text).count();
+            (self.column, last_line) = (1, &text[end + 1..]);
+        }
+        self.column +=
+            str::from_utf8(last_line).map_or(last_line.len(), |line| line.chars().count());
+    }
+}
+
+impl SourceFile {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path, limit: u64) -> Result<Rc<Self>, Fault> {
-        let (name, text) = if path == "-" {
-            (Self::STDIN.to_owned(), decode(io::stdin().lock(), 0, limit))
-        } else {
-            let text =
-                File::open(path).and_then(|file| decode(&file, file.metadata()?.len(), limit));
-            (path.display().to_string(), text)
-        };
-        match text {
-            Ok(text) => Ok(Rc::new(Self {
-                name,
-                text,
-                line_starts: OnceCell::new(),
-                cursor: Cell::new((0, 1)),
-            })),
-            Err(error) => Err(Fault::in_file(
-                &name,
-                format_args!("cannot read it: {error}"),
-            )),
+        let (mut reader, mut text) = (TextReader::open(path, limit)?, Vec::new());
+        reader.read(usize::MAX, &mut text)?;
+        Ok(Self::new(&reader.name, text, Position::START))
+    }
+
+    /// `text` is from a [`TextReader`], and so is UTF-8.
+    pub fn new(name: &str, text: Vec<u8>, start: Position) -> Rc<Self> {
+        let mut text = String::from_utf8(text).unwrap_or_default();
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
+        Rc::new(Self {
+            name: name.to_owned(),
+            text,
+            start,
+            line_starts: OnceCell::new(),
+            cursor: Cell::new((0, 1)),
+        })
     }
 
     /// The place of these bytes, or of their first line where they are too long to show.
@@ -123,37 +140,9 @@ impl SourceFile {
             _ => 1 + characters(starts[line - 1]..offset),
         };
         self.cursor.set((offset, column));
-        (line, column)
+        let indent = if line == 1 { self.start.column - 1 } else { 0 };
+        (self.start.line - 1 + line, indent + column)
     }
-}
-
-/// Decodes as kubectl does: as UTF-8 with bad bytes replaced, unless a byte-order mark says UTF-16.
-fn decode(reader: impl Read, size: u64, limit: u64) -> io::Result<String> {
-    let too_large = || {
-        io::Error::other(format!(
-            "it is larger than the limit of {} MiB",
-            limit >> 20
-        ))
-    };
-    if size > limit {
-        return Err(too_large());
-    }
-    let mut text = String::with_capacity(usize::try_from(size).unwrap_or(0));
-    let mut reader = reader.take(limit + 1);
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .build(&mut reader)
-        .read_to_string(&mut text)?;
-    if reader.limit() == 0 {
-        return Err(too_large());
-    }
-    Ok(if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n")
-    } else {
-        text
-    })
 }
 
 #[cfg(test)]
@@ -162,13 +151,7 @@ mod tests {
 
     #[test]
     fn columns_count_characters_in_whatever_order_they_are_asked_for() {
-        let text = "aé€b\nxéy\n".to_owned();
-        let source = SourceFile {
-            name: String::new(),
-            text,
-            line_starts: OnceCell::new(),
-            cursor: Cell::new((0, 1)),
-        };
+        let source = SourceFile::new("", "aé€b\nxéy\n".into(), Position::START);
         let places = [
             (0, (1, 1)),
             (3, (1, 3)),

@@ -11,19 +11,20 @@
 //! This is not kube-runtime's watcher, because a denial needs proof that the model is complete, and that watcher gives
 //! none: it hides bookmarks and the ends of watches, and a dead connection looks to it like a quiet one for minutes.
 //! It also holds a whole page of decoded objects, and fails the list for one that it cannot decode.
-//! Here a watch runs for a short term, whose punctual end is the proof.
+//! Here a watch runs for a term, whose punctual end is the proof. Most kinds have long terms, which keeps an idle podfit
+//! quiet, and a denial has their watches opened anew.
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use tokio::{
-    sync::{Notify, watch::Sender},
+    sync::watch::Sender,
     time::{Instant, sleep, timeout},
 };
 
 use super::{
     api::{ApiError, ApiServer, Collection, Header, PATIENCE},
-    health::{Health, Link},
+    health::{Health, Link, Standing},
     store::Store,
     watch::{Ending, Watch},
 };
@@ -32,7 +33,12 @@ use crate::{
     faults::{Cause, Faults},
 };
 
-const TERM: Duration = Duration::from_secs(10);
+pub const SHORT_TERM: Duration = Duration::from_secs(12);
+/// Warnings and `/mutate` rest on these kinds, and wait for no watch.
+const WITH_SHORT_TERMS: [Kind; 3] = [Kind::Node, Kind::Namespace, Kind::Pod];
+const LONG_TERM: Duration = Duration::from_mins(2);
+/// Each kind's long term is this much longer than the last one's, so that they do not end together.
+const STAGGER: Duration = Duration::from_secs(3);
 const CATCH_UP_TERM: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -40,16 +46,24 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// What reviews can ask of one kind.
 pub struct Feed {
     pub kind: Kind,
+    term: Duration,
     health: Sender<Health>,
-    wake: Notify,
+    /// A denial needs word from the API server that is no older than this.
+    wanted: Sender<Option<Instant>>,
 }
 
 impl Feed {
     pub fn new(kind: Kind) -> Self {
+        let term = if WITH_SHORT_TERMS.contains(&kind) {
+            SHORT_TERM
+        } else {
+            LONG_TERM + STAGGER * kind as u32
+        };
         Self {
             kind,
+            term,
             health: Sender::default(),
-            wake: Notify::new(),
+            wanted: Sender::default(),
         }
     }
 
@@ -57,15 +71,36 @@ impl Feed {
         *self.health.borrow()
     }
 
-    /// If the kind is absent, returns once that has been checked after `since`.
-    pub async fn look_again(&self, since: Instant) {
-        let is_checked =
-            |health: &Health| health.link != Link::Absent || health.confirmed >= Some(since);
-        if !is_checked(&self.health()) {
-            self.wake.notify_one();
-            // The sender is `self`, so the wait cannot fail.
-            let _ = self.health.subscribe().wait_for(is_checked).await;
-        }
+    pub fn standing(&self, now: Instant) -> Standing {
+        self.health().standing(self.term, now)
+    }
+
+    pub fn has_short_term(&self) -> bool {
+        self.term == SHORT_TERM
+    }
+
+    /// Has the watch opened anew, or an absent kind looked for, unless that has happened since then.
+    pub fn ask(&self, since: Instant) {
+        self.wanted
+            .send_modify(|wanted| *wanted = Some(since).max(*wanted));
+    }
+
+    /// Waits for what [`Self::ask`] has asked.
+    pub async fn heard_since(&self, since: Instant) {
+        // The sender is `self`, so the wait cannot fail.
+        let _ = self
+            .health
+            .subscribe()
+            .wait_for(|health| health.is_heard_since(since))
+            .await;
+    }
+
+    async fn asked_after(&self, then: Instant) {
+        let _ = self
+            .wanted
+            .subscribe()
+            .wait_for(|wanted| *wanted > Some(then))
+            .await;
     }
 }
 
@@ -88,6 +123,8 @@ pub struct Follower {
     faults: Faults,
     /// The resource version from which the next watch resumes.
     version: Str,
+    /// How long to wait before asking again for a kind that is forbidden.
+    patience: Duration,
 }
 
 impl Follower {
@@ -103,6 +140,7 @@ impl Follower {
             store,
             faults,
             version: Str::default(),
+            patience: SHORT_TERM,
         }
     }
 
@@ -145,11 +183,7 @@ impl Follower {
         let outcome = match state {
             State::Listing => self.list(started).await,
             State::CatchingUp | State::Following => self.watch(state, started).await,
-            State::Waiting => {
-                sleep(SHORTEST_PAUSE).await;
-                let _ = timeout(TERM, self.feed.wake.notified()).await;
-                Ok(State::Listing)
-            }
+            State::Waiting => Ok(self.wait().await),
         };
         let is_optional = self.feed.kind.row().watch == object::Watch::Optional;
         match outcome {
@@ -170,12 +204,27 @@ impl Follower {
         }
     }
 
+    async fn wait(&mut self) -> State {
+        let Health { link, confirmed } = self.feed.health();
+        let mut wait = self.feed.term;
+        // An API server that is starting up forbids everything for a moment, so the first tries come sooner.
+        if link == Link::Forbidden {
+            wait = wait.min(self.patience);
+            self.patience = wait * 2;
+        }
+        sleep(SHORTEST_PAUSE).await;
+        let checked = confirmed.unwrap_or_else(Instant::now);
+        let _ = timeout(wait, self.feed.asked_after(checked)).await;
+        State::Listing
+    }
+
     async fn list(&mut self, started: Instant) -> Result<State, ApiError> {
         if self.feed.health().link == Link::Absent {
             // Denials wait for this answer, so it must not take the patience of a list.
             self.newest_version().await?;
         }
         self.version = self.store.replace(&self.api, &self.collection).await?;
+        self.patience = SHORT_TERM;
         // What changed during a long list is a backlog for the first watch.
         if started.elapsed() > CATCH_UP_TERM {
             return Ok(self.break_link(State::CatchingUp));
@@ -197,7 +246,7 @@ impl Follower {
             return Ok(self.break_link(State::Listing));
         }
         let term = if state == State::Following {
-            TERM
+            self.feed.term
         } else {
             CATCH_UP_TERM
         };
@@ -207,9 +256,11 @@ impl Follower {
                 health.link = Link::Open(Instant::now());
             }
         });
-        let ending = watch
-            .follow(&mut self.version, |change| self.store.apply(change))
-            .await?;
+        let ending = tokio::select! {
+            ending = watch.follow(&mut self.version, |change| self.store.apply(change)) => ending?,
+            // This watch has had a short term to deliver its backlog. If it has died since, the next one makes up for it.
+            () = self.feed.asked_after(started), if state == State::Following => Ending::CaughtUp,
+        };
         let has_reached_newest = newest.is_some() && self.version.parse().ok() >= newest;
         Ok(match ending {
             Ending::CaughtUp => self.confirm(started),

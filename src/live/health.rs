@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-const STALE_AFTER: Duration = Duration::from_secs(30);
+/// A healthy feed's proof is up to two terms old. This much more is allowed for opening and ending its watches.
+const SLACK: Duration = Duration::from_secs(6);
 
 /// How long a renewed watch gets to deliver what happened since the last one ended.
 const RENEWAL_GRACE: Duration = Duration::from_millis(50);
@@ -40,8 +41,17 @@ pub(super) struct Health {
 }
 
 impl Health {
-    pub fn standing(&self, now: Instant) -> Standing {
-        if self.confirmed.is_none_or(|at| now - at > STALE_AFTER) {
+    /// Whether the API server has answered for the kind since then, or there is no point in asking it.
+    pub fn is_heard_since(&self, since: Instant) -> bool {
+        match self.link {
+            Link::Open(opened) => opened >= since,
+            Link::Renewing | Link::Absent => self.confirmed >= Some(since),
+            Link::Broken | Link::Forbidden => true,
+        }
+    }
+
+    pub fn standing(&self, term: Duration, now: Instant) -> Standing {
+        if self.confirmed.is_none_or(|at| now - at > 2 * term + SLACK) {
             return Standing::Stale;
         }
         match self.link {
@@ -71,7 +81,7 @@ mod tests {
             (Link::Absent, Some(start), at(31), Standing::Stale),
         ] {
             assert_eq!(
-                Health { link, confirmed }.standing(now),
+                Health { link, confirmed }.standing(Duration::from_secs(12), now),
                 expected,
                 "{link:?} at {now:?}"
             );

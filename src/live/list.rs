@@ -1,10 +1,7 @@
 //! Consistent, paged lists. Streaming lists are not used, because they fail on some API servers and etcd versions.
 
-use super::{
-    api::{self, ApiError, ApiServer, Collection, Header, LONGEST_SILENCE},
-    items::Splitter,
-};
-use crate::core::object::Str;
+use super::api::{self, ApiError, ApiServer, Collection, Header, LONGEST_SILENCE};
+use crate::{core::object::Str, json_list::Splitter};
 
 const PAGE: usize = 500;
 
@@ -20,12 +17,12 @@ impl ApiServer {
             let mut body = self.open(&url, LONGEST_SILENCE).await?;
             let mut splitter = Splitter::default();
             while let Some(chunk) = api::next_chunk(&mut body, LONGEST_SILENCE).await? {
-                splitter.push(&chunk, &mut each);
+                splitter.push(&chunk, |_, item| each(item));
                 // A long list shares its thread with reviews.
                 tokio::task::yield_now().await;
             }
             let Header { metadata } =
-                serde_json::from_slice(splitter.envelope()).map_err(ApiError::other)?;
+                serde_json::from_slice(&splitter.envelope()).map_err(ApiError::other)?;
             let token = api::escape(&metadata.r#continue.unwrap_or_default());
             if token.is_empty() {
                 return Ok(metadata.resource_version);

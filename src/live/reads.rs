@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
-use futures_util::future::{try_join, try_join_all};
+use futures_util::future::{join_all, try_join_all};
 use k8s_openapi::api::authentication::v1::UserInfo;
 use tokio::{
     sync::{Mutex, Semaphore},
@@ -25,7 +25,7 @@ use crate::{
     faults::{Cause, Faults},
 };
 
-const AT_ONCE: usize = 8;
+const AT_ONCE: usize = 16;
 
 /// The least time between two reads of one namespace.
 const SPACING: Duration = Duration::from_millis(50);
@@ -34,7 +34,7 @@ pub struct Reads {
     api: ApiServer,
     faults: Faults,
     running: Semaphore,
-    namespaces: Shared<Option<Arc<NamespaceState>>>,
+    namespaces: Shared<Option<Vec<Object>>>,
     /// Reads of policies have turns of their own, so that no storm of denials keeps pods waiting.
     reading_policies: Semaphore,
     policies: Shared<Option<Arc<NamespaceState>>>,
@@ -52,28 +52,33 @@ impl Reads {
         }
     }
 
-    /// A namespace with its quotas and LimitRanges, as they were at some moment after `since`.
-    pub async fn namespace(&self, namespace: &str, since: Instant) -> Option<Arc<NamespaceState>> {
-        let read = async {
-            let (own, limits) = try_join(
-                self.api.get(Kind::Namespace, "", namespace),
-                self.list_all(&[Kind::ResourceQuota, Kind::LimitRange], namespace),
-            )
-            .await?;
-            let mut state = NamespaceState::default();
-            for object in own.into_iter().map(Ok).chain(limits) {
-                match object.map_err(ApiError::other)? {
-                    Object::Namespace(namespace) => state.set_namespace(namespace.metadata),
-                    Object::ResourceQuota(quota) => state.add_quota(quota),
-                    Object::LimitRange(range) => state.add_limit_range(range),
-                    _ => {}
-                }
-            }
-            Ok(Arc::new(state))
-        };
-        self.namespaces
-            .read(namespace, since, self.in_turn(Box::pin(read)))
-            .await
+    /// Brings a namespace's state up to some moment after `since`, in these of [`NamespaceState::KINDS`].
+    pub async fn namespace(
+        &self,
+        namespace: &str,
+        mut state: NamespaceState,
+        kinds: &[Kind],
+        since: Instant,
+    ) -> Option<Arc<NamespaceState>> {
+        let reads = kinds.iter().map(|&kind| {
+            let read = self.in_turn(self.own_objects(kind, namespace));
+            self.namespaces.read((kind, namespace.into()), since, read)
+        });
+        for (&kind, objects) in kinds.iter().zip(join_all(reads).await) {
+            state.replace(kind, objects?);
+        }
+        Some(Arc::new(state))
+    }
+
+    async fn own_objects(&self, kind: Kind, namespace: &str) -> Result<Vec<Object>, ApiError> {
+        if kind == Kind::Namespace {
+            return Ok(Vec::from_iter(self.api.get(kind, "", namespace).await?));
+        }
+        let listed = self.list_all(&[kind], namespace).await?;
+        listed
+            .into_iter()
+            .collect::<Result<_, _>>()
+            .map_err(ApiError::other)
     }
 
     /// A namespace alone, as it was at some moment after `since`.
@@ -86,7 +91,8 @@ impl Reads {
             Ok(Arc::new(state))
         };
         let read = self.in_turn_of(&self.reading_policies, Box::pin(read));
-        self.policies.read(namespace, since, read).await
+        let key = (Kind::Namespace, namespace.into());
+        self.policies.read(key, since, read).await
     }
 
     pub async fn workload(&self, kind: Kind, namespace: &str, name: &str) -> Option<Object> {
@@ -148,15 +154,18 @@ impl Reads {
     }
 }
 
+/// A kind and a namespace.
+type Key = (Kind, Str);
+
 /// The last read, and when it began.
 type Slot<T> = Arc<Mutex<Option<(Instant, T)>>>;
 
 /// Runs one read at a time for each key, and gives its result to all who were already waiting when it began.
 #[derive(Default)]
-struct Shared<T>(parking_lot::Mutex<HashMap<Str, Slot<T>>>);
+struct Shared<T>(parking_lot::Mutex<HashMap<Key, Slot<T>>>);
 
 impl<T: Clone> Shared<T> {
-    async fn read(&self, key: &str, since: Instant, read: impl Future<Output = T>) -> T {
+    async fn read(&self, key: Key, since: Instant, read: impl Future<Output = T>) -> T {
         let slot = self.slot(key);
         let mut last = slot.lock().await;
         match &*last {
@@ -167,7 +176,7 @@ impl<T: Clone> Shared<T> {
         last.insert((Instant::now(), read.await)).1.clone()
     }
 
-    fn slot(&self, key: &str) -> Slot<T> {
+    fn slot(&self, key: Key) -> Slot<T> {
         let is_recent = |slot: &Slot<T>| {
             slot.try_lock().is_ok_and(|last| {
                 last.as_ref()
@@ -176,15 +185,13 @@ impl<T: Clone> Shared<T> {
         };
         let mut slots = self.0.lock();
         slots.retain(|_, slot| Arc::strong_count(slot) > 1 || is_recent(slot));
-        slots.entry(key.into()).or_default().clone()
+        slots.entry(key).or_default().clone()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
-
-    use futures_util::future::join_all;
 
     use super::*;
 
@@ -195,15 +202,20 @@ mod tests {
             tokio::task::yield_now().await;
             reads.replace(reads.get() + 1)
         };
+        let key = |namespace: &str| (Kind::Namespace, namespace.into());
         let arrived = Instant::now();
         assert_eq!(
-            join_all((0..100).map(|_| shared.read("shop", arrived, read()))).await,
+            join_all((0..100).map(|_| shared.read(key("shop"), arrived, read()))).await,
             [0; 100]
         );
-        assert_eq!(shared.read("bank", arrived, read()).await, 1);
+        assert_eq!(shared.read(key("bank"), arrived, read()).await, 1);
         assert_eq!(
             shared
-                .read("shop", Instant::now() + Duration::from_nanos(1), read())
+                .read(
+                    key("shop"),
+                    Instant::now() + Duration::from_nanos(1),
+                    read()
+                )
                 .await,
             2
         );

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     core::{
-        cluster::Cluster,
+        cluster::{Cluster, NamespaceState},
         object::{Kind, Object, Str},
     },
     faults::{Cause, Faults},
@@ -130,11 +130,8 @@ impl Store {
     /// Tells the model whether it may lack objects of this kind.
     pub fn note_unread(&self, is_unread: bool) {
         let kind = self.kind;
-        // These are read live before a denial, and one that cannot be decoded then withholds it in its namespace alone.
-        if matches!(
-            kind,
-            Kind::Namespace | Kind::ResourceQuota | Kind::LimitRange
-        ) {
+        // These are read live before a denial that rests on them. One that cannot be decoded then withholds that alone.
+        if NamespaceState::KINDS.contains(&kind) {
             return;
         }
         let unread = &mut self.cluster.write().unread;

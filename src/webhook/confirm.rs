@@ -1,21 +1,21 @@
 //! Between a judgement that would deny and the denial: everything that might prove it wrong gets its chance.
 //!
-//! 1. The namespace's objects are read live, and kinds that were absent are looked for again.
-//! 2. Watch events get 250 ms to arrive, and the object is judged again as they do.
+//! 1. Watches with long terms are renewed. Events get 250 ms to arrive, and the object is judged again as they do.
+//! 2. The Namespace is read live, with its quotas and LimitRanges if the fault rests on them.
 //! 3. A workload's pod is created as a dry run, even if an earlier one showed the fault: admission has caught up by now.
 //! 4. A release that selects a label which nothing has is asked whether it may bring a NodePool.
 //! 5. The view must be current.
 //!
 //! A step that fails or runs out of time turns the denial into `unknown`.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use futures_util::future::join;
 use tokio::time::{sleep, timeout_at};
 
 use super::{Live, Webhook, validate::Case};
 use crate::{
     core::{
+        cluster::NamespaceState,
         finding::{Doubt, Verdict},
         judge::Judgement,
         object::Kind,
@@ -67,32 +67,49 @@ impl Webhook {
         case: &mut Case<'_>,
         judgement: &mut Option<Judgement>,
     ) -> Result<(), &'static str> {
-        let could_lift = |judgement: &Judgement| judgement.denied && judgement.depends_on_cluster();
-        if !judgement.as_ref().is_some_and(could_lift) {
+        let Some(found) = liftable(judgement.as_ref()) else {
             return Ok(());
-        }
-        let with_pods = judgement.as_ref().is_some_and(rests_on_pods);
+        };
+        let with_pods = rests_on_pods(found);
         if live.watches.standing(with_pods) == Standing::Stale {
             return Err(BROKEN);
         }
-        let state = live.reads.namespace(&case.review.namespace, case.arrived);
-        let (state, ()) = join(state, live.watches.look_for_new_kinds(case.arrived)).await;
-        case.namespace = Some(state.ok_or("the namespace cannot be read")?);
-        let mut judged = None;
-        loop {
-            let is_last = case.arrived.elapsed() >= EVENT_LAG
-                && live.watches.standing(with_pods) != Standing::Renewing;
-            let changes = Some(live.watches.changes());
-            // Changes to pods are not counted, so a judgement that rests on them is always made once more.
-            if judged != changes || (is_last && with_pods) {
-                judged = changes;
-                *judgement = self.judge(case);
+        let mut seen = live.watches.changes();
+        live.watches.renew(case.arrived).await;
+        while case.arrived.elapsed() < EVENT_LAG
+            || live.watches.standing(with_pods) == Standing::Renewing
+        {
+            sleep(RECHECK).await;
+            let changes = live.watches.changes();
+            if changes != seen {
+                (seen, *judgement) = (changes, self.judge(case));
             }
-            if is_last || !judgement.as_ref().is_some_and(could_lift) {
+            if liftable(judgement.as_ref()).is_none() {
                 return Ok(());
             }
-            sleep(RECHECK).await;
         }
+        if let Some(found) = judgement {
+            let state = self.read_namespace(live, case, found).await;
+            case.namespace = Some(state.ok_or("the namespace cannot be read")?);
+        }
+        *judgement = self.judge(case);
+        Ok(())
+    }
+
+    async fn read_namespace(
+        &self,
+        live: &Live,
+        case: &Case<'_>,
+        judgement: &Judgement,
+    ) -> Option<Arc<NamespaceState>> {
+        let state = case
+            .view(&self.cluster.read(), &self.settings)
+            .namespace
+            .clone();
+        let kinds = judgement.decisive_kinds(&state);
+        live.reads
+            .namespace(&case.review.namespace, state, &kinds, case.arrived)
+            .await
     }
 
     /// Withdraws a denial, or a `never` that is only warned about, if the model is not fit to prove it.
@@ -109,6 +126,11 @@ impl Webhook {
         self.faults.report(Cause::StaleView, why);
         judgement.doubt(Doubt::StaleView);
     }
+}
+
+/// The judgement, if it is a denial that a fresher view could lift.
+fn liftable(judgement: Option<&Judgement>) -> Option<&Judgement> {
+    judgement.filter(|judgement| judgement.denied && judgement.depends_on_cluster())
 }
 
 fn is_grave(judgement: &Judgement) -> bool {

@@ -15,9 +15,15 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 pub use self::edit::Edit;
-use self::{old::Old, request::Request};
+use self::{
+    old::Old,
+    request::{Request, Unhurried},
+};
 use crate::{
-    core::object::{Kind, Object, Str, annotation},
+    core::{
+        object::{Kind, Object, Str, annotation},
+        schema::{self, Dialect},
+    },
     live::{Identified, Lineage},
 };
 
@@ -55,18 +61,24 @@ impl<'a> Review<'a> {
                 format!("it has more than {most_entries} entries")
             }));
         }
-        match serde_json::from_str::<Envelope<Request>>(text) {
+        let read = serde_json::from_str::<Envelope<Request>>(text).or_else(|_| {
+            let Envelope::<Unhurried> {
+                api_version,
+                kind,
+                request,
+            } = serde_json::from_str(text)?;
+            Ok::<_, serde_json::Error>(Envelope {
+                api_version,
+                kind,
+                request: request.0,
+            })
+        });
+        match read {
             Ok(envelope) if envelope.is_review() && envelope.request.has_uid() => {
                 Ok(envelope.request.into_review(text))
             }
-            _ => Err(salvage(text, || {
-                let traced =
-                    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
-                traced.map_or_else(
-                    |error| error.to_string(),
-                    |_: Envelope<Request>| String::new(),
-                )
-            })),
+            Ok(_) => Err(salvage(text, String::new)),
+            Err(error) => Err(salvage(text, || error.to_string())),
         }
     }
 
@@ -224,15 +236,13 @@ fn objects<'a, T: Deserialize<'a>>(review: &'a str) -> Option<Objects<T>> {
         .map(|envelope| envelope.request)
 }
 
-/// Slower than [`Object::from_json`], but names the field at fault.
-fn read_traced(kind: Kind, json: &RawValue) -> Result<Object, String> {
-    let (mut json, mut track) = (
-        serde_json::Deserializer::from_str(json.get()),
-        serde_path_to_error::Track::new(),
-    );
-    let object = Object::read(
-        kind,
-        serde_path_to_error::Deserializer::new(&mut json, &mut track),
-    );
-    object.map_err(|error| format!("{}: {error}", track.path()))
+/// Decodes an object, or names the field at fault.
+fn read_object(kind: Kind, json: &RawValue) -> Result<Object, String> {
+    Object::from_json(kind, json.get()).or_else(|_| {
+        let tree = serde_json::from_str(json.get()).map_err(|error| error.to_string())?;
+        let (object, _) = schema::decode(&tree, Dialect::Manifest, |decoder| {
+            Object::read(kind, decoder)
+        });
+        object.map_err(|error| format!("{}: {}", error.field.unwrap_or_default().name, error.cause))
+    })
 }

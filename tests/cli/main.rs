@@ -11,6 +11,7 @@ mod forms;
 mod harness;
 mod helm;
 mod impact;
+mod large_files;
 mod old_snapshots;
 mod pending;
 mod platforms;

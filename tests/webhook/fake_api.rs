@@ -52,6 +52,8 @@ pub enum Reply {
     /// The usual answer, after a while.
     Late(Duration),
     Silence,
+    /// An answer that begins, and then brings nothing.
+    Dead,
 }
 
 type Interceptor = Arc<dyn Fn(&Call) -> Option<Reply> + Send + Sync>;
@@ -99,6 +101,10 @@ impl FakeApi {
             .filter(|call| call.is(verb, kind))
             .cloned()
             .collect()
+    }
+
+    pub fn call_count(&self) -> usize {
+        self.calls.lock().len()
     }
 
     fn record(&self, event: &str, mut object: Value) {
@@ -182,6 +188,9 @@ impl Transport for FakeApi {
                     self.serve(call)
                 }
                 Some(Reply::Silence) => std::future::pending().await,
+                Some(Reply::Dead) => {
+                    Response::new(StreamBody::new(stream::pending()).boxed_unsync())
+                }
                 None => self.serve(call),
             })
         })

@@ -13,7 +13,7 @@ use crate::{
 
 const STALE: &str = "podfit's view of the cluster may be out of date";
 /// It is longer than the term of a watch and the pause after a failure together.
-const A_TERM: Duration = Duration::from_secs(15);
+const A_TERM: Duration = Duration::from_secs(18);
 
 fn api() -> FakeApi {
     let api = FakeApi::default();
@@ -70,6 +70,75 @@ async fn a_denial_reads_the_namespace_and_waits_for_events_while_an_admission_do
         (asked.elapsed(), api.calls(Verb::Get, Kind::Namespace).len()),
         (Duration::from_millis(250), 1)
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_podfit_makes_few_requests() {
+    let api = api();
+    let _podfit = Podfit::watching(&api).await;
+    let before = api.call_count();
+    sleep(Duration::from_mins(10)).await;
+    let each_minute = (api.call_count() - before) / 10;
+    // Six of them ask for the version, which this API server never gives.
+    assert!((20..=35).contains(&each_minute), "{each_minute}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_denial_renews_a_long_watch_that_has_died_in_silence() {
+    let api = api();
+    api.answer(Verb::Watch, Kind::NodePool, || Reply::Dead);
+    let podfit = Podfit::watching(&api).await;
+    api.recover();
+    let requirement = json!({"key": "pool", "operator": "In", "values": ["web"]});
+    let template = json!({"spec": {"requirements": [requirement]}});
+    api.store(&json!({
+        "apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "web"}, "spec": {"template": template},
+    }));
+    sleep(A_TERM).await;
+    let answer = judge(&podfit).await;
+    assert_eq!(
+        answer["auditAnnotations"]["findings"], "node-pool",
+        "{answer}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_run_of_denials_makes_under_three_requests_each_and_keeps_the_view_current() {
+    const DENIALS: usize = 2_000;
+    let api = api();
+    let is_of_a_vendor =
+        |kind: Kind| kind.is_supply() && !matches!(kind, Kind::ConfigMap | Kind::Lease);
+    api.intercept(move |call| {
+        call.kind
+            .is_some_and(is_of_a_vendor)
+            .then_some(Reply::Status(404, "not found"))
+    });
+    let podfit = Podfit::watching(&api).await;
+    let (review, before) = (create(&deployment(&pod("web"))), api.call_count());
+    for _ in 0..DENIALS {
+        assert_denied(&podfit.validate(&review).await);
+    }
+    let calls = api.call_count() - before;
+    assert!((2 * DENIALS..3 * DENIALS).contains(&calls), "{calls}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_quota_is_read_live_before_a_denial_that_rests_on_it() {
+    let api = api();
+    let quota = |pods: &str| {
+        json!({
+            "apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "few", "namespace": "shop"}, "spec": {"hard": {"pods": pods}},
+        })
+    };
+    api.store(&quota("0"));
+    let podfit = Podfit::watching(&api).await;
+    let review = create(&pod("db"));
+    assert_denied(&podfit.validate(&review).await);
+    api.answer(Verb::List, Kind::ResourceQuota, move || {
+        Reply::Json(json!({"items": [quota("9")]}))
+    });
+    sleep(Duration::from_secs(1)).await;
+    assert_fits(&podfit.validate(&review).await);
 }
 
 #[tokio::test(start_paused = true)]

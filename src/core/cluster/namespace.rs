@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::core::{
-    object::{Labels, LimitItem, LimitRange, Meta, Namespace, ResourceQuota, Str},
+    object::{Kind, Labels, LimitItem, LimitRange, Meta, Namespace, Object, ResourceQuota, Str},
     policy::Policy,
 };
 
@@ -19,6 +19,9 @@ pub struct NamespaceState {
 }
 
 impl NamespaceState {
+    /// The kinds that it is made of.
+    pub const KINDS: [Kind; 3] = [Kind::Namespace, Kind::ResourceQuota, Kind::LimitRange];
+
     pub fn is_known(&self) -> bool {
         self.labels.is_some()
     }
@@ -28,6 +31,23 @@ impl NamespaceState {
         let mut state = Self::default();
         state.set_namespace(namespace.metadata.clone());
         state
+    }
+
+    /// Puts these objects in the place of all that it holds of their kind.
+    pub fn replace(&mut self, kind: Kind, objects: Vec<Object>) {
+        match kind {
+            Kind::ResourceQuota => self.quotas.clear(),
+            Kind::LimitRange => self.limit_ranges.clear(),
+            _ => self.forget_namespace(),
+        }
+        for object in objects {
+            match object {
+                Object::Namespace(namespace) => self.set_namespace(namespace.metadata),
+                Object::ResourceQuota(quota) => self.add_quota(quota),
+                Object::LimitRange(range) => self.add_limit_range(range),
+                _ => {}
+            }
+        }
     }
 
     pub fn set_namespace(&mut self, mut meta: Meta) {

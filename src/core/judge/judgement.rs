@@ -1,7 +1,7 @@
 //! The outcome of judging one object, and how later evidence changes it.
 
 use crate::core::{
-    cluster::{IdSet, View},
+    cluster::{IdSet, NamespaceState, View},
     feasibility,
     finding::{Basis, Cause, Code, Doubt, Finding, Fix, Verdict},
     object::{Kind, Meta, Str},
@@ -151,6 +151,30 @@ impl Judgement {
     /// Withdraws only the faults whose proof has this basis, and says why.
     pub(super) fn doubt_those_on(&mut self, basis: Basis, doubt: Doubt) {
         feasibility::doubt(basis, doubt, Path::default(), &mut self.findings);
+    }
+
+    /// The kinds of the namespace's own objects that its faults rest on.
+    pub fn decisive_kinds(&self, namespace: &NamespaceState) -> Vec<Kind> {
+        let codes = || self.faults().map(Finding::code);
+        let rests_on_quotas = codes().any(|code| {
+            matches!(
+                code,
+                Code::QuotaTooSmall
+                    | Code::QuotaNeedsSize
+                    | Code::ReplicaLimit
+                    | Code::RolloutDeadlock
+            )
+        });
+        // A LimitRange that is not there yet can cure only the lack of a size.
+        let rests_on_ranges = if namespace.limit_ranges.is_empty() {
+            codes().any(|code| code == Code::QuotaNeedsSize)
+        } else {
+            rests_on_quotas || codes().any(|code| code.rests_on(Basis::Sizes))
+        };
+        let mut kinds = vec![Kind::Namespace];
+        kinds.extend(rests_on_quotas.then_some(Kind::ResourceQuota));
+        kinds.extend(rests_on_ranges.then_some(Kind::LimitRange));
+        kinds
     }
 
     /// Whether a fresher view of the cluster could lift the denial.

@@ -15,9 +15,9 @@ use crate::core::{
 /// Whether a new Pod would be judged, and found no node, with its namespace's policy as `view` has it.
 pub fn lacks_place(pod: &Pod, view: View) -> bool {
     let subject = Subject::pod(pod);
-    let is_judged = pod.metadata.owning_workload().is_none()
-        || pod.metadata.annotations.get(annotation::TRIAL).is_some();
-    is_judged
+    // A trial pod's workload has its namespace read before it is denied.
+    pod.metadata.owning_workload().is_none()
+        && pod.metadata.annotations.get(annotation::TRIAL).is_none()
         && !is_too_costly(subject)
         && !Feasibility::new(&EffectivePod::new(subject, Admission::Ahead, view), view)
             .is_placeable()

@@ -43,7 +43,7 @@ impl Status {
 
     /// An autoscaler that is starting up, or older than 1.30, writes no groups that this can read.
     pub fn read(map: &ConfigMap) -> Self {
-        serde_saphyr::from_str_with_options(&map.data.status, yaml::options()).unwrap_or_default()
+        yaml::decode(&map.data.status).unwrap_or_default()
     }
 
     /// When it was written. The autoscaler prints that as Go does: `2027-01-04 14:36:30.32 +0000 UTC`.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Envelope, Review, read_traced};
+use super::{Envelope, Review, read_object};
 use crate::core::{
     cluster::Cluster,
     object::{Kind, Object, Str},
@@ -40,7 +40,7 @@ impl Review<'_> {
         if request.sub_resource.is_some_and(|name| !name.is_empty()) {
             return Ok(None);
         }
-        let read = |json: Option<&RawValue>| json.map(|json| read_traced(kind, json)).transpose();
+        let read = |json: Option<&RawValue>| json.map(|json| read_object(kind, json)).transpose();
         let (mut old, mut new) = (read(request.old_object)?, read(request.object)?);
         let Some(meta) = new.as_ref().or(old.as_ref()).map(Object::meta) else {
             return Err("the review holds no object".to_owned());

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::OnceLock};
 
 use serde_json::{Value, value::RawValue};
 
-use super::{Objects, objects, read_traced};
+use super::{Objects, objects, read_object};
 use crate::core::{
     object::{Kind, Object, Str},
     pod::Stored,
@@ -54,8 +54,7 @@ impl<'a> Old<'a> {
 impl Stored for Old<'_> {
     fn object(&self) -> Option<&Object> {
         let decode = || {
-            let object = Object::from_json(self.kind, self.json.get())
-                .or_else(|_| read_traced(self.kind, self.json));
+            let object = read_object(self.kind, self.json);
             let mut object = object.map_err(|why| format!("oldObject: {why}"))?;
             object.meta_mut().namespace = self.namespace.clone();
             Ok(object)

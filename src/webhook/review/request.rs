@@ -11,7 +11,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{Old, Review, read_traced};
+use super::{Old, Review, read_object};
 use crate::core::object::{Kind, Object, Str, Text};
 
 #[derive(Default)]
@@ -21,7 +21,11 @@ pub struct Request<'a> {
     old: Option<&'a RawValue>,
     subresource: Str,
     operation: Str,
+    sets_object_aside: bool,
 }
+
+/// A request whose object is always decoded at the end, which is slower but names the field at fault.
+pub struct Unhurried<'a>(pub Request<'a>);
 
 impl<'a> Request<'a> {
     pub fn has_uid(&self) -> bool {
@@ -74,7 +78,7 @@ impl<'a> Request<'a> {
             return Ok(self);
         };
         if let Some(json) = aside {
-            self.review.object = Some(read_traced(kind, json)?);
+            self.review.object = Some(read_object(kind, json)?);
         }
         let meta = self
             .review
@@ -148,6 +152,16 @@ impl<'de> Deserialize<'de> for Request<'de> {
     }
 }
 
+impl<'de> Deserialize<'de> for Unhurried<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let request = Request {
+            sets_object_aside: true,
+            ..Request::default()
+        };
+        deserializer.deserialize_map(request).map(Self)
+    }
+}
+
 impl<'de> Visitor<'de> for Request<'de> {
     type Value = Self;
 
@@ -177,9 +191,11 @@ impl<'de> Visitor<'de> for Request<'de> {
                 Field::Operation => self.operation = value(&mut map)?,
                 Field::UserInfo => self.review.user = value::<User, A>(&mut map)?.username,
                 Field::DryRun => self.review.is_dry_run = value(&mut map)?,
-                Field::Object => match self.review.kind.filter(|&kind| self.is_of_interest(kind)) {
-                    Some(kind) => self.review.object = map.next_value_seed(ObjectOf(kind))?,
-                    None => aside = map.next_value()?,
+                Field::Object => match self.review.kind {
+                    Some(kind) if self.is_of_interest(kind) && !self.sets_object_aside => {
+                        self.review.object = map.next_value_seed(ObjectOf(kind))?;
+                    }
+                    _ => aside = map.next_value()?,
                 },
                 Field::OldObject => self.old = map.next_value()?,
                 Field::Other => _ = map.next_value::<IgnoredAny>()?,
