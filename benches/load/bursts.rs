@@ -48,7 +48,7 @@ pub fn run(rig: &Rig, size: Size, namespaces: &[Value], inputs: &[(String, Vec<u
     // The Dockerfile sets this too.
     let mut launcher = Command::new("env");
     launcher.arg("MIMALLOC_PURGE_DELAY=0");
-    let podfit = lab.podfit(rig, launcher);
+    let podfit = lab.podfit(rig, launcher, "");
     println!(
         "\n| Input | At once | Unchecked | Slowest answer | Slowest `/readyz` | Bystander's pods patched | Its slowest pod \
          | Its slowest new policy | Peak memory | |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|---|"

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     rig::{Rig, SERVER_CORE, move_to_core},
-    table::{heading, in_turns, row},
+    table::{heading, in_turns, lone_row, row},
     world::{Form, Size},
 };
 
@@ -138,6 +138,28 @@ pub fn beside_parsing(rig: &Rig) {
             },
         ],
     );
+}
+
+pub fn peak_memory(rig: &Rig) {
+    move_to_core("0-1");
+    let check = format!(
+        "check -f {}",
+        manifests(rig, Size::LARGE, MANIFESTS, Form::Printed)
+    );
+    let cluster = name_of(&rig.cluster_file(Size::LARGE, Form::Printed));
+    for (name, command) in [
+        ("check", check.as_str()),
+        ("audit -A", "audit -A"),
+        ("snapshot", "snapshot"),
+    ] {
+        let outcome = podfit(rig, &format!("{command} --cluster {cluster}"));
+        lone_row(
+            &format!("Peak memory of `{name}`, on the output of `kubectl get`"),
+            outcome.peak_mib,
+            "MiB",
+            Some(160.0),
+        );
+    }
 }
 
 /// The first size is ten times the second, and has ten times as many manifests.

@@ -13,6 +13,7 @@ use std::{
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
 
 use crate::{
     http::{Connection, Endpoint, post, request},
@@ -77,13 +78,34 @@ impl Lab {
         Endpoint::plain(self.port + 1).connect().unwrap()
     }
 
-    /// Returns once podfit's view is current.
-    pub fn podfit(&self, rig: &Rig, launcher: Command) -> Server {
-        let podfit = rig.serve_under(launcher, "--kubeconfig", &self.folder.join("kubeconfig"));
+    /// Returns once podfit's view is current. It acts as a ServiceAccount, so that its requests can be told from others.
+    pub fn podfit(&self, rig: &Rig, launcher: Command, flags: &str) -> Server {
+        let binding = json!({
+            "metadata": {"generateName": "podfit-"},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": "podfit"}],
+        });
+        let url = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
+        self.api().call("POST", url, &binding.to_string());
+        let own = fs::read_to_string(self.folder.join("kubeconfig")).unwrap();
+        let mut config: Value = serde_saphyr::from_str(&own).unwrap();
+        config["users"][0]["user"]["as"] = "system:serviceaccount:default:podfit".into();
+        let kubeconfig = self.folder.join("kubeconfig-of-podfit");
+        fs::write(&kubeconfig, config.to_string()).unwrap();
+        let podfit = rig.serve_under(launcher, &format!("{flags} --kubeconfig"), &kubeconfig);
         wait_until("the view is current", || {
             podfit.metric("podfit_view_stale") == 0.0
         });
         podfit
+    }
+
+    /// How many requests of podfit's the API server has begun to serve.
+    pub fn requests_of_podfit(&self) -> f64 {
+        let marks = [
+            "apiserver_flowcontrol_dispatched_requests_total{",
+            r#"flow_schema="service-accounts""#,
+        ];
+        sum_of(&self.api().call("GET", "/metrics", ""), &marks)
     }
 
     /// Keeps etcd and the API server off the core of the server under measurement.
@@ -187,12 +209,17 @@ pub struct Api {
 
 impl Api {
     pub fn call(&mut self, method: &str, path: &str, body: &str) -> String {
-        let status = self
-            .connection
-            .call(&request(method, path, &self.authorization, body.as_bytes()))
-            .unwrap();
-        assert!(status < 300, "{method} {path}: {}", self.connection.text());
-        self.connection.text()
+        let (status, answer) = self.try_call(method, path, body);
+        assert!(status < 300, "{method} {path}: {answer}");
+        answer
+    }
+
+    pub fn try_call(&mut self, method: &str, path: &str, body: &str) -> (u16, String) {
+        let request = request(method, path, &self.authorization, body.as_bytes());
+        (
+            self.connection.call(&request).unwrap(),
+            self.connection.text(),
+        )
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{
     lab::Lab,
-    reviews::{CONNECTIONS, PODFIT, Traffic, connect},
+    reviews::{CONNECTIONS, FLOOR, HEADLINES, PODFIT, Traffic, connect},
     rig::{DRIVER_CORE, Rig, SERVER_CORE, Server, move_to_core, on_core, wait_until},
     table::{heading, in_turns, lone_row, percentile, row},
     world::{Size, Topic, World},
@@ -20,20 +20,24 @@ use crate::{
 
 const BOTH_CORES: &str = "0-1";
 const CREATIONS: usize = 1_000;
+/// The servers that a pod's label can name.
+const CALLED: [&str; 3] = ["podfit", "floor", "none"];
 
 pub fn run(rig: &Rig, size: Size, most_mib: f64) {
+    let title = format!(
+        "Real API server, {} nodes and {} pods",
+        size.nodes, size.pods
+    );
+    heading(&title, ["podfit", "Beside"]);
+    rows(rig, size, most_mib);
+}
+
+pub fn rows(rig: &Rig, size: Size, most_mib: f64) {
     move_to_core(BOTH_CORES);
     let world = rig.world(size);
     let mut lab = Lab::start(rig, &world);
     let started = Instant::now();
-    let podfit = lab.podfit(rig, on_core(SERVER_CORE));
-    heading(
-        &format!(
-            "Real API server, {} nodes and {} pods",
-            size.nodes, size.pods
-        ),
-        ["podfit", "Beside"],
-    );
+    let podfit = lab.podfit(rig, on_core(SERVER_CORE), "--no-trial-pod");
     lone_row(
         "From start to a current view",
         started.elapsed().as_secs_f64(),
@@ -57,9 +61,14 @@ pub fn run(rig: &Rig, size: Size, most_mib: f64) {
     );
     create_pods(rig, &lab, &world, &podfit);
     lab.confine();
+    cost_amid_events(rig, &mut lab, &world, &podfit);
     meet_events(&mut lab, &world, &podfit);
+    let surveys = podfit.metric("podfit_surveys_total");
+    wait_until("another background pass has ended", || {
+        podfit.metric("podfit_surveys_total") > surveys
+    });
     lone_row(
-        "Peak memory after all of this",
+        "Peak memory of `serve` after all of this and a background pass",
         podfit.peak_mib(),
         "MiB",
         Some(most_mib),
@@ -76,7 +85,7 @@ pub fn run(rig: &Rig, size: Size, most_mib: f64) {
 /// Each pod passes both webhooks of the one server that its label names.
 fn create_pods(rig: &Rig, lab: &Lab, world: &World, podfit: &Server) {
     let (floor, mut api) = (rig.floor(), lab.api());
-    let servers = [("podfit", podfit), ("floor", &floor)];
+    let servers = [(CALLED[0], podfit), (CALLED[1], &floor)];
     for (kind, path) in [("Validating", "validate"), ("Mutating", "mutate")] {
         let webhooks = servers.map(|(name, server)| {
             json!({"name": format!("{path}.{name}.example.com"), "objectSelector": {"matchLabels": {"webhook": name}},
@@ -97,10 +106,10 @@ fn create_pods(rig: &Rig, lab: &Lab, world: &World, podfit: &Server) {
     }
     let (pods, mut number) = (world.reviews(Topic::BarePod, CREATIONS), 0);
     let mut create = |turn: usize, namespace: &str| {
-        let mut pod: Value = pods[number / 2 % pods.len()].object.clone();
+        let mut pod: Value = pods[number / 3 % pods.len()].object.clone();
         number += 1;
         pod["metadata"] =
-            json!({"name": format!("created-{number}"), "labels": {"webhook": servers[turn].0}});
+            json!({"name": format!("created-{number}"), "labels": {"webhook": CALLED[turn]}});
         let (body, started) = (pod.to_string(), Instant::now());
         api.call(
             "POST",
@@ -120,13 +129,42 @@ fn create_pods(rig: &Rig, lab: &Lab, world: &World, podfit: &Server) {
         ("Pod creation with a patch", "team-5", None),
     ] {
         let before = judged();
-        let times = in_turns(CREATIONS, |turn| create(turn, namespace));
+        let [judged_time, floor_time, bare_time] =
+            in_turns(CREATIONS, |turn| create(turn, namespace));
         assert!(
             judged() - before >= f64::from(u32::try_from(CREATIONS).unwrap()),
             "podfit did not judge every pod"
         );
-        row(&format!("{work}, beside the floor"), times, "ms", most);
+        row(
+            &format!("{work}, beside no webhook"),
+            [judged_time, bare_time],
+            "ms",
+            None,
+        );
+        row(
+            &format!("{work}, beside the floor"),
+            [judged_time, floor_time],
+            "ms",
+            most,
+        );
     }
+}
+
+/// podfit's time includes what it spends on the events and on the background pass.
+fn cost_amid_events(rig: &Rig, lab: &mut Lab, world: &World, podfit: &Server) {
+    let (floor, stop) = (rig.floor(), AtomicBool::new(false));
+    move_to_core(DRIVER_CORE);
+    thread::scope(|scope| {
+        scope.spawn(|| lab.churn(&stop));
+        let _stopper = Stopper(&stop);
+        for (work, topics, most) in HEADLINES {
+            // A denial spends its time waiting, and on calls to the API server.
+            if !matches!(topics, [Topic::Denial | Topic::SmallDenial]) {
+                let costs = Traffic::new(world, topics).costs([(podfit, PODFIT), (&floor, FLOOR)]);
+                row(&format!("{work}, live amid events"), costs, "µs", most);
+            }
+        }
+    });
 }
 
 /// The client shares podfit's core, since the other is busy making events.

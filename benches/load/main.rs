@@ -11,10 +11,12 @@ mod http;
 mod impact;
 mod lab;
 mod live;
+mod requests;
 mod reviews;
 mod rig;
 mod soak;
 mod table;
+mod targets;
 mod trial;
 #[path = "../world/mod.rs"]
 pub mod world;
@@ -56,11 +58,13 @@ struct Args {
 enum Command {
     /// Print podfit's cost beside the floor's
     Table {
-        #[arg(value_enum, default_values = ["reviews", "claims", "wrk", "commands", "impact", "tenfold", "trial", "live-small", "live-large"])]
+        #[arg(value_enum, default_values = ["targets"])]
         parts: Vec<Part>,
     },
     /// Print the cost of each review beside that of another build of podfit
     Against { other: PathBuf },
+    /// Send every sort of review to a build that records a profile
+    Train,
     /// Keep a live podfit under churn, reviews and malformed requests
     Soak {
         #[arg(default_value_t = 600)]
@@ -80,14 +84,24 @@ enum Command {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
+    /// Every target, which takes half an hour and 18 GiB
+    Targets,
     /// CPU per review, against cluster files
     Reviews,
+    /// The same at 5,000 nodes beside 120
+    Sizes,
     /// The same with many claims, volumes and devices
     Claims,
     /// The same with wrk as the client, and reviews a second
     Wrk,
     /// check, audit and snapshot
     Commands,
+    /// Their peak memory
+    Memory,
+    /// Requests to a real API server, when idle and for a denial
+    Requests,
+    /// A clean `cargo install`
+    Install,
     /// impact, a Node's review and the background pass
     Impact,
     /// CPU per review at 50,000 nodes beside 5,000
@@ -115,6 +129,7 @@ fn main() {
         Command::Floor(args) => floor::serve(&args),
         Command::Parse { files } => floor::parse(&files),
         Command::Against { other } => reviews::beside_another_build(&rig(), &other),
+        Command::Train => reviews::train(&rig()),
         Command::Soak { seconds } => soak::run(&rig(), Duration::from_secs(seconds)),
         Command::Abuse { large } => {
             abuse::run(&rig(), if large { Size::LARGE } else { Size::SMALL });
@@ -123,6 +138,11 @@ fn main() {
             let rig = rig();
             for part in parts {
                 match part {
+                    Part::Targets => targets::run(&rig),
+                    Part::Sizes => reviews::between_sizes(&rig, [Size::LARGE, Size::SMALL]),
+                    Part::Memory => commands::peak_memory(&rig),
+                    Part::Requests => requests::rows(&rig),
+                    Part::Install => targets::install(&rig),
                     Part::Reviews => reviews::beside_the_floor(&rig),
                     Part::Claims => reviews::with_claims(&rig),
                     Part::Wrk => wrk::beside_the_floor(&rig),

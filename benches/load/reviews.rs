@@ -13,19 +13,27 @@ pub const CONNECTIONS: usize = 16;
 const DISTINCT: usize = 600;
 const ROUNDS: usize = 15;
 
-/// Each row's name and topics, and the most that it may cost, in floors.
-pub const ROWS: [(&str, &[Topic], Option<f64>); 12] = [
+/// A name, its topics, and the most that it may cost, in floors.
+pub type Row = (&'static str, &'static [Topic], Option<f64>);
+
+/// The rows that the table of targets has too.
+pub const HEADLINES: [Row; 5] = [
     (
         "Admitted: pods, creates and updates",
         &Topic::ADMITTED,
         Some(1.5),
     ),
+    ("Admitted small Pod", &[Topic::SmallPod], Some(1.5)),
+    ("`/mutate` with a patch", &[Topic::Mutation], Some(1.5)),
+    ("Denied, with its verified fix", &[Topic::Denial], Some(4.0)),
+    ("Denied small Pod", &[Topic::SmallDenial], Some(4.0)),
+];
+
+const DETAILS: [Row; 9] = [
     ("Admitted Pod", &[Topic::BarePod], Some(1.5)),
     ("Admitted workload create", &[Topic::Create], Some(1.5)),
     ("Admitted workload update", &[Topic::Update], Some(1.5)),
     ("Pod that a workload owns", &[Topic::OwnedPod], Some(1.5)),
-    ("`/mutate` with a patch", &[Topic::Mutation], Some(1.5)),
-    ("Denied, with its verified fix", &[Topic::Denial], Some(4.0)),
     (
         "Required anti-affinity and spread",
         &[Topic::Apart],
@@ -36,6 +44,10 @@ pub const ROWS: [(&str, &[Topic], Option<f64>); 12] = [
     ("HorizontalPodAutoscaler", &[Topic::Autoscaler], None),
     ("Change of a namespace's policy", &[Topic::Namespace], None),
 ];
+
+pub fn all_rows() -> impl Iterator<Item = Row> {
+    HEADLINES.into_iter().chain(DETAILS)
+}
 
 /// Reviews, ready to send.
 pub struct Traffic(pub Vec<(Review, Vec<u8>)>);
@@ -86,7 +98,7 @@ impl Traffic {
     }
 
     /// Microseconds of each server's CPU for one review.
-    fn costs(&self, servers: [(&Server, Check); 2]) -> [f64; 2] {
+    pub fn costs(&self, servers: [(&Server, Check); 2]) -> [f64; 2] {
         let count: u16 = if matches!(self.0[0].0.topic, Topic::Namespace | Topic::Daemon) {
             600
         } else {
@@ -101,7 +113,7 @@ impl Traffic {
         })
     }
 
-    fn describe(&self, work: &str) -> String {
+    pub fn describe(&self, work: &str) -> String {
         let bytes = self
             .0
             .iter()
@@ -119,24 +131,35 @@ pub fn connect(server: &Server, count: usize) -> Vec<Connection> {
 }
 
 pub fn beside_the_floor(rig: &Rig) {
-    move_to_core(DRIVER_CORE);
-    let (world, podfit, floor) = (rig.world(Size::LARGE), rig.serve(Size::LARGE), rig.floor());
+    let fullness = rig.world(Size::LARGE).fullness();
     println!(
-        "\nSeed {}. Percent of CPU requested on nodes, p10, p50 and p90: {:?}",
-        rig.seed,
-        world.fullness()
+        "\nSeed {}. Percent of CPU requested on nodes, p10, p50 and p90: {fullness:?}",
+        rig.seed
     );
     heading("CPU per review, at 5,000 nodes", ["podfit", "Floor"]);
-    for (work, topics, most) in ROWS {
+    rows_beside_the_floor(rig, all_rows());
+}
+
+pub fn rows_beside_the_floor(rig: &Rig, rows: impl IntoIterator<Item = Row>) {
+    move_to_core(DRIVER_CORE);
+    let (world, podfit, floor) = (rig.world(Size::LARGE), rig.serve(Size::LARGE), rig.floor());
+    for (work, topics, most) in rows {
         let traffic = Traffic::new(&world, topics);
-        row(
-            &traffic.describe(work),
-            traffic.costs([(&podfit, PODFIT), (&floor, FLOOR)]),
-            "µs",
-            most,
-        );
+        let costs = traffic.costs([(&podfit, PODFIT), (&floor, FLOOR)]);
+        row(&traffic.describe(work), costs, "µs", most);
     }
-    between_sizes(rig, [Size::LARGE, Size::SMALL]);
+}
+
+/// Sends every sort of review, so that an instrumented build can record where it spends its time.
+pub fn train(rig: &Rig) {
+    let (world, podfit) = (rig.world(Size::LARGE), rig.serve(Size::LARGE));
+    let mut connections = connect(&podfit, CONNECTIONS);
+    for (_, topics, most) in all_rows() {
+        let count = if most.is_some() { 20_000 } else { 1_000 };
+        Traffic::new(&world, topics).send(&mut connections, count, PODFIT);
+    }
+    drop(connections);
+    podfit.stop();
 }
 
 /// Shows what a change costs. Two runs beside the floor differ by more than most changes do.
@@ -145,7 +168,7 @@ pub fn beside_another_build(rig: &Rig, other: &Path) {
     let (world, podfit) = (rig.world(Size::LARGE), rig.serve(Size::LARGE));
     let other = rig.serve_other(other, Size::LARGE);
     heading("CPU per review, at 5,000 nodes", ["podfit", "Other build"]);
-    for (work, topics, _) in ROWS {
+    for (work, topics, _) in all_rows() {
         let costs = Traffic::new(&world, topics).costs([(&podfit, PODFIT), (&other, PODFIT)]);
         row(work, costs, "µs", None);
     }
@@ -159,9 +182,8 @@ pub fn between_sizes(rig: &Rig, sizes: [Size; 2]) {
     let [many, few] = sizes.map(|size| format!("{} nodes", size.nodes));
     heading("CPU for the same reviews", [&many, &few]);
     // On the few nodes of a small world, some workloads that keep apart would be warned about.
-    for (work, topics, _) in ROWS
-        .into_iter()
-        .filter(|(_, topics, _)| !is_small || *topics != [Topic::Apart])
+    for (work, topics, _) in
+        all_rows().filter(|(_, topics, _)| !is_small || *topics != [Topic::Apart])
     {
         let most = if is_small {
             (topics == Topic::ADMITTED).then_some(1.2)

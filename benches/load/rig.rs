@@ -96,10 +96,10 @@ impl Rig {
         self.start(command, None)
     }
 
-    /// `source` is `--cluster` or `--kubeconfig`, and `launcher` a command that takes another as its arguments.
-    pub fn serve_under(&self, mut launcher: Command, source: &str, path: &Path) -> Server {
+    /// `flags` end in `--cluster` or `--kubeconfig`, and `launcher` is a command that takes another as its arguments.
+    pub fn serve_under(&self, mut launcher: Command, flags: &str, path: &Path) -> Server {
         launcher.arg(&self.podfit);
-        self.serve_with(launcher, source, path)
+        self.serve_with(launcher, flags, path)
     }
 
     /// Another build of podfit, on a cluster file.
@@ -113,14 +113,11 @@ impl Rig {
         )
     }
 
-    fn serve_with(&self, mut podfit: Command, source: &str, path: &Path) -> Server {
+    fn serve_with(&self, mut podfit: Command, flags: &str, path: &Path) -> Server {
         let admin = self.ports(1);
         podfit
-            .args([
-                "serve",
-                &format!("--admin-listen=127.0.0.1:{admin}"),
-                source,
-            ])
+            .args(["serve", &format!("--admin-listen=127.0.0.1:{admin}")])
+            .args(flags.split_whitespace())
             .arg(path);
         self.start(podfit, Some(Endpoint::plain(admin)))
     }
@@ -169,6 +166,12 @@ impl Rig {
 }
 
 impl Server {
+    /// Lets it end by itself, which an instrumented build needs in order to write its profile.
+    pub fn stop(mut self) {
+        succeed(Command::new("kill").arg(self.child.id().to_string()));
+        assert!(self.child.wait().unwrap().success());
+    }
+
     pub fn cpu_time(&self) -> Duration {
         let nanoseconds = |thread: fs::DirEntry| {
             fs::read_to_string(thread.path().join("schedstat"))

@@ -25,7 +25,7 @@ const MOST_GROWTH: f64 = 1.05;
 pub fn run(rig: &Rig, length: Duration) {
     let world = rig.world(Size::SMALL);
     let mut lab = Lab::start(rig, &world);
-    let podfit = lab.podfit(rig, Command::new("env"));
+    let podfit = lab.podfit(rig, Command::new("env"), "");
     let admitted = Traffic::new(
         &world,
         &[

@@ -20,7 +20,7 @@ pub fn run(rig: &Rig) {
     move_to_core("0-1");
     let world = rig.world(Size::SMALL);
     let lab = Lab::start(rig, &world);
-    let (podfit, mut api) = (lab.podfit(rig, on_core("0-1")), lab.api());
+    let (podfit, mut api) = (lab.podfit(rig, on_core("0-1"), ""), lab.api());
     register(rig, &mut api, &podfit);
     let pods: Vec<Value> = world
         .reviews(Topic::BarePod, 100)
@@ -165,7 +165,7 @@ fn count(number: usize) -> f64 {
 }
 
 /// Under load the API server treats a webhook behind a Service differently from one at a URL, and the chart has a Service.
-fn register(rig: &Rig, api: &mut Api, podfit: &Server) {
+pub fn register(rig: &Rig, api: &mut Api, podfit: &Server) {
     let service = json!({"metadata": {"name": "podfit"}, "spec": {"type": "ExternalName", "externalName": "127.0.0.1"}});
     api.call(
         "POST",

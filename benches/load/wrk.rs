@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{
-    reviews::{CONNECTIONS, PODFIT, ROWS, Traffic, connect},
+    reviews::{CONNECTIONS, PODFIT, Traffic, all_rows, connect},
     rig::{DRIVER_CORE, Rig, Server, on_core, succeed},
     table::{heading, in_turns, percentile, row},
     world::Size,
@@ -22,7 +22,7 @@ pub fn beside_the_floor(rig: &Rig) {
         "CPU per review under wrk, at 5,000 nodes",
         ["podfit", "Floor"],
     );
-    for (work, topics, most) in ROWS.into_iter().filter(|(.., most)| most.is_some()) {
+    for (work, topics, most) in all_rows().filter(|(.., most)| most.is_some()) {
         let traffic = Traffic::new(&world, topics);
         // wrk looks only at the status.
         traffic.send(&mut connect(&servers[0], 1), traffic.0.len(), PODFIT);

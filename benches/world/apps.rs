@@ -276,6 +276,19 @@ impl App {
         merged(workload, &json!({"metadata": meta, "status": {}}))
     }
 
+    /// A bare pod cut down to what `kubectl run` makes, but with its sizes and its placement.
+    pub fn small_pod(&self) -> Value {
+        let mut pod = self.bare_pod();
+        let first = &pod["spec"]["containers"][0];
+        let container = json!({"name": first["name"], "image": first["image"], "resources": first["resources"]});
+        let spec = json!({"containers": [container], "initContainers": null, "volumes": null, "securityContext": null});
+        json_patch::merge(
+            &mut pod,
+            &json!({"metadata": {"annotations": null}, "spec": spec}),
+        );
+        pod
+    }
+
     /// A pod without an owner, once the API server's own admission plugins have seen it.
     pub fn bare_pod(&self) -> Value {
         let (mut spec, rng) = (self.pod_spec(), &mut Rng::with_seed(!self.seed));

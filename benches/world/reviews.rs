@@ -17,6 +17,9 @@ use super::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     BarePod,
+    /// A Pod with one container, and little more than its placement.
+    SmallPod,
+    SmallDenial,
     OwnedPod,
     Create,
     Update,
@@ -67,6 +70,12 @@ impl Topic {
         let meta = json!({"name": app.name, "namespace": surroundings::name(app.namespace)});
         let (object, old) = match self {
             Self::BarePod => (new.bare_pod(), None),
+            Self::SmallPod => (new.small_pod(), None),
+            Self::SmallDenial => {
+                let mut pod = new.small_pod();
+                spoil(&mut pod["spec"], rng.usize(..));
+                (pod, None)
+            }
             Self::OwnedPod | Self::Mutation => (app.owned_pod(&app.pod_name(0)), None),
             Self::Create => (new.stored_workload(), None),
             Self::Apart | Self::Volumes if rng.bool() => (new.stored_workload(), None),
@@ -217,7 +226,9 @@ impl Review {
         let has = |text: &str| find(answer, text.as_bytes()).is_some();
         let is_quiet = || self.is_allowed_by(answer) && !has(r#""warnings":"#);
         match self.topic {
-            Topic::Denial => has(&self.uid) && has(r#""allowed":false"#) && has("Fix"),
+            Topic::Denial | Topic::SmallDenial => {
+                has(&self.uid) && has(r#""allowed":false"#) && has("Fix")
+            }
             Topic::Mutation => is_quiet() && has(r#""patch":"#),
             Topic::OwnedPod => is_quiet() && !has(r#""verdict":"#),
             _ => is_quiet() && has(r#""verdict":"fits""#),
