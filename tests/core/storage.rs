@@ -518,3 +518,25 @@ fn a_claim_that_binds_at_once_may_take_the_only_volume_of_another() {
     with_second("9Gi").expect(&set(1, &[small, HOT], ""), "waits claim-pending");
     with_second("2Gi").expect(&set(1, &[small, HOT], ""), "fits");
 }
+
+#[test]
+fn where_a_class_cannot_provision_its_free_volumes_limit_the_replicas() {
+    let world = hot_disk(&format!("{LATE}, {IN_ZONE_A}"), "");
+    let in_zone = |zone| set(2, &["storageClassName: local"], &format!("nodeSelector: {{zone: {zone}}}"));
+    world.expect(&in_zone("b"), "partial replica-limit");
+    world.expect(&in_zone("a"), "fits");
+}
+
+#[test]
+fn an_unbound_claim_is_local_only_if_every_volume_that_it_may_get_is() {
+    let many = "accessModes: [ReadWriteMany]";
+    let world = || {
+        World::usual()
+            .with(&class("local", &format!("{STATIC}, {LATE}")))
+            .with(&volume("one", &format!("{many}, {}", on("general-1"))))
+            .with(&claim("data", &format!("storageClassName: local, {many}")))
+    };
+    let apart = set(2, &[], &format!("{MOUNTS}, {}", avoids("app", "kubernetes.io/hostname")));
+    world().expect(&apart, "partial replica-limit");
+    world().with(&volume("two", many)).expect(&apart, "fits");
+}

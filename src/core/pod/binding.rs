@@ -137,11 +137,14 @@ impl<'a> Unbound<'a> {
         self.class.is_some_and(|class| class.waits_for_pod) && !self.request.has_selected_node
     }
 
-    /// Whether it can take only volumes that match another claim too.
+    /// Whether every volume that matches it matches another claim too.
+    pub fn matches_only_volumes_of(&self, other: &Self) -> bool {
+        self.class_name == other.class_name && self.request.asks_no_less_than(&other.request)
+    }
+
+    /// The same, and no new volume will be made for it.
     pub fn needs_volumes_of(&self, other: &Self) -> bool {
-        self.class_name == other.class_name
-            && self.provisioned_by().is_none()
-            && self.request.asks_no_less_than(&other.request)
+        self.matches_only_volumes_of(other) && self.provisioned_by().is_none()
     }
 
     /// The free volumes that match it, the smallest first.

@@ -56,10 +56,10 @@ fn sharing(claim: &PodClaim, view: View) -> Sharing {
     let Some(unbound) = claim.binding.unbound() else {
         return Sharing::Anyone;
     };
-    // It may get any of the volumes that match, and one that must be attached is the worst.
+    // It may get any of the volumes that match. One that must be attached is the worst, and it is local only if all are.
     let each = unbound.matching().take(PLENTY).map(of_volume);
-    if let Some(worst) = each.min_by_key(|sharing| *sharing != Sharing::AttachedNode) {
-        return worst;
+    if let Some(sharing) = each.min_by_key(|sharing| (*sharing != Sharing::AttachedNode, *sharing == Sharing::LocalNode)) {
+        return sharing;
     }
     let is_attached = unbound
         .provisioned_by()

@@ -270,13 +270,25 @@ pub struct VolumeSupply<'a> {
     pub may_grow: &'a dyn Fn() -> bool,
 }
 
+impl VolumeSupply<'_> {
+    /// Whether a claim may get a new volume on a node that takes the pod.
+    fn provisions(&self, unbound: &Unbound, view: View) -> bool {
+        unbound.provisioned_by().is_some_and(|class| {
+            !unbound.waits_for_pod()
+                || class.topologies.is_anywhere()
+                || !reached(self.feasible, &class.topologies, view.nodes()).is_empty()
+                || (self.may_grow)()
+        })
+    }
+}
+
 /// Replicas that each need a volume which nothing provisions can be only as many as there are such volumes.
 pub fn limit(supply: &VolumeSupply, enough: u64, pod: &EffectivePod, view: View) -> Option<Limit> {
     let mut claims = pod.unbound_claims();
-    claims.retain(|(claim, unbound)| !claim.is_shared() && unbound.provisioned_by().is_none());
+    claims.retain(|(claim, unbound)| !claim.is_shared() && !supply.provisions(unbound, view));
     let limits = claims.iter().filter_map(|(claim, unbound)| {
         let served = replicas_served(claim, supply, pod);
-        let per_pod = sharing_volumes(unbound, &claims) as u64;
+        let per_pod = claims.iter().filter(|(_, other)| other.matches_only_volumes_of(unbound)).count() as u64;
         let is_local = unbound
             .matching()
             .take(PLENTY)
