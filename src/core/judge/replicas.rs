@@ -11,6 +11,17 @@ use crate::core::{
     rules::{self, access_modes, host_ports, pod_affinity, pod_anti_affinity, resources},
 };
 
+/// A search for the limits that nodes set on a workload's pods.
+pub(super) struct Search<'a> {
+    /// Only limits below this many pods matter.
+    pub enough: u64,
+    /// The labels of the other pods.
+    pub others: &'a Labels,
+    /// The most pods that one node holds, by their ports and their anti-affinity.
+    pub per_node: u64,
+    pub limits: Vec<Limit>,
+}
+
 impl CurrentState<'_> {
     /// Adds a finding if some replicas can never run, or a rollout stalls. `replaced` is the workload before an update.
     pub fn limits(&self, replaced: Option<&dyn Stored>, findings: &mut Vec<Finding>) {
@@ -118,36 +129,40 @@ impl CurrentState<'_> {
             feasibility.source,
             NodeSource::CurrentNode | NodeSource::Pool(..)
         );
-        let mut limits = Vec::new();
         if has_other_scheduler || !has_known_nodes {
-            return limits;
+            return Vec::new();
         }
         let port = host_ports::limit(&feasibility.feasible, pod);
-        let mut per_node = if port.is_some() { 1 } else { u64::MAX };
+        let mut search = Search {
+            enough,
+            others,
+            per_node: if port.is_some() { 1 } else { u64::MAX },
+            limits: Vec::new(),
+        };
         if pod.heeds_other_pods() {
-            self.add_affinity_limits(&mut limits, &mut per_node, enough, others);
+            self.add_affinity_limits(&mut search);
         }
         if let Some(limit) = port
             && limit.pods < enough
             && let Some(nodes) = self.growth().new_nodes()
         {
-            limits.push(self.lifted(limit, nodes));
+            search.limits.push(self.lifted(limit, nodes));
         }
-        limits.extend(self.size_limit(enough));
-        self.add_spread_limits(&mut limits, per_node, enough, others);
-        self.add_claim_limits(&mut limits, per_node, enough, others);
-        limits.retain(|limit| limit.pods < enough);
-        limits
+        search.limits.extend(self.size_limit(enough));
+        self.add_spread_limits(&mut search);
+        self.add_claim_limits(&mut search);
+        search.limits.retain(|limit| limit.pods < enough);
+        search.limits
     }
 
-    /// Anti-affinity also lowers `per_node`, the most pods that one node holds.
-    fn add_affinity_limits(
-        &self,
-        limits: &mut Vec<Limit>,
-        per_node: &mut u64,
-        enough: u64,
-        others: &Labels,
-    ) {
+    /// Anti-affinity also lowers the most pods that one node holds.
+    fn add_affinity_limits(&self, search: &mut Search) {
+        let Search {
+            enough,
+            others,
+            ref mut per_node,
+            ref mut limits,
+        } = *search;
         let Self {
             feasibility,
             pod,
@@ -229,13 +244,13 @@ impl CurrentState<'_> {
         }
     }
 
-    fn add_spread_limits(
-        &self,
-        limits: &mut Vec<Limit>,
-        per_node: u64,
-        enough: u64,
-        others: &Labels,
-    ) {
+    fn add_spread_limits(&self, search: &mut Search) {
+        let Search {
+            enough,
+            others,
+            per_node,
+            ref mut limits,
+        } = *search;
         let Self {
             feasibility,
             pod,

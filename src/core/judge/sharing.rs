@@ -1,6 +1,6 @@
 //! The limits that volumes and devices set on a workload's replicas.
 
-use super::current_state::CurrentState;
+use super::{current_state::CurrentState, replicas::Search};
 use crate::core::{
     finding::{Limit, LimitReason},
     object::Labels,
@@ -11,14 +11,13 @@ use crate::core::{
 };
 
 impl CurrentState<'_> {
-    /// `per_node` is the most pods that one node holds by their ports and their anti-affinity.
-    pub fn add_claim_limits(
-        &self,
-        limits: &mut Vec<Limit>,
-        per_node: u64,
-        enough: u64,
-        others: &Labels,
-    ) {
+    pub fn add_claim_limits(&self, search: &mut Search) {
+        let Search {
+            enough,
+            others,
+            per_node,
+            ref mut limits,
+        } = *search;
         let Self {
             feasibility,
             pod,
