@@ -5,9 +5,12 @@ use crate::core::{
     cluster::{IdSet, View},
     finding::{Cause, Clue, Constraint, Verdict},
     object::{Kind, Meta, Object, Pod, Str, Taint},
-    pod::{Admission, EffectivePod, Subject},
+    pod::{Admission, EffectivePod, Subject, weight},
     rules,
 };
+
+/// Hundreds of predictions are kept, so none is made for a pod with far more constraints than real ones have.
+const MOST_WEIGHT: usize = 200;
 
 pub struct Prediction {
     namespace: Str,
@@ -22,9 +25,11 @@ impl Prediction {
     /// `None` unless no node was found for a pod that needs the scheduler. A fault that an update inherited predicts
     /// nothing, since its older pods are still bound.
     pub fn of(object: &Object, judgement: &Judgement) -> Option<Self> {
+        let subject = Subject::of(object)?;
         if judgement.verdict != Verdict::Never
             || judgement.exemption == Some(Exemption::Inherited)
-            || !Subject::of(object)?.spec().node_name.is_empty()
+            || !subject.spec().node_name.is_empty()
+            || weight(subject) > MOST_WEIGHT
         {
             return None;
         }
