@@ -67,7 +67,7 @@ pub struct Args {
 
 /// A workload, or a Pending pod that stands for all of its owner's with the same findings.
 struct Entry {
-    outcome: Outcome,
+    outcome: Box<Outcome>,
     /// Of a pod, the outermost owner; of a workload, itself.
     owner: Identity,
     pending_pods: usize,
@@ -164,19 +164,19 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 ("unseenSupply", unseen.collect()),
                 ("missingPolicy", lacking.collect()),
             ];
-            json::write(out, listed.map(|entry| &entry.outcome), cluster, &more)
+            json::write(out, listed.map(|entry| &*entry.outcome), cluster, &more)
         }
     })?;
     Ok(args
         .fail_on
-        .status(entries.iter().map(|entry| &entry.outcome)))
+        .status(entries.iter().map(|entry| &*entry.outcome)))
 }
 
 /// By namespace and owner, each workload before its pods.
 fn entries(inventory: &Inventory, failures: &Failures, judge: &Judge) -> Vec<Entry> {
     let mut entries = BTreeMap::new();
     let refusals = failures.current();
-    for (identity, object) in &inventory.to_judge {
+    for (identity, ref object) in inventory.to_judge() {
         let failed_create = refusals.get(identity).copied();
         if failed_create.is_none() && inventory.described_by_owner.contains(identity) {
             continue;
@@ -203,7 +203,7 @@ fn entries(inventory: &Inventory, failures: &Failures, judge: &Judge) -> Vec<Ent
         entries
             .entry(key)
             .or_insert(Entry {
-                outcome,
+                outcome: outcome.into(),
                 owner,
                 pending_pods: 0,
             })
@@ -313,7 +313,7 @@ fn write_total(
         "Audited {place}, {}",
         entries
             .iter()
-            .map(|entry| &entry.outcome)
+            .map(|entry| &*entry.outcome)
             .collect::<text::Tally>()
     )
 }

@@ -250,7 +250,7 @@ impl Present<'_> {
             .map(|manifest| (Identity::of(&manifest.object), &manifest.object))
             .collect();
         let running = self.running.by_owner(&self.inventory);
-        for (owner, old) in self.subjects() {
+        for (owner, ref old) in self.subjects() {
             let new = updates.get(&owner).copied().unwrap_or(old);
             let change = Change {
                 before: before.view(old),
@@ -271,14 +271,16 @@ impl Present<'_> {
     }
 
     /// Every workload, and one pod for each owner that is none, under the owner's name.
-    fn subjects(&self) -> BTreeMap<Identity, &Object> {
+    fn subjects(&self) -> BTreeMap<Identity, Object> {
         let mut subjects = BTreeMap::new();
-        let to_judge = (self.inventory.to_judge.iter())
+        let to_judge = self
+            .inventory
+            .to_judge()
             .filter(|(identity, _)| !self.inventory.described_by_owner.contains(identity))
             .map(|(_, object)| object);
-        for object in to_judge.chain(self.running.samples()) {
+        for object in to_judge.chain(self.running.samples().cloned()) {
             if object.kind() != Kind::Pod {
-                subjects.insert(Identity::of(object), object);
+                subjects.insert(Identity::of(&object), object);
             } else if object.meta().owning_workload().is_none() {
                 let owner = self.inventory.outermost_owner(object.meta());
                 subjects.entry(owner).or_insert(object);

@@ -9,6 +9,7 @@ mod claim;
 mod departures;
 mod devices;
 mod id_set;
+mod interner;
 mod label_index;
 mod namespace;
 mod node_groups;
@@ -255,6 +256,15 @@ impl Cluster {
             Kind::CustomResource | Kind::Event | Kind::Scale | Kind::HorizontalPodAutoscaler => {
                 Vec::new()
             }
+        }
+    }
+
+    /// Those of [`Self::names`] that `keep` does not accept. The names of all pods would take megabytes.
+    pub fn names_except(&self, kind: Kind, keep: impl Fn(&Str, &Str) -> bool) -> Vec<(Str, Str)> {
+        let is_left = |(namespace, name): &(Str, Str)| !keep(namespace, name);
+        match kind {
+            Kind::Pod => self.pods.names().filter(is_left).collect(),
+            _ => self.names(kind).into_iter().filter(is_left).collect(),
         }
     }
 

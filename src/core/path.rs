@@ -8,6 +8,8 @@ use json_patch::{
 use serde::Serialize;
 use smol_str::SmolStr as Str;
 
+const USUAL_POINTER_BYTES: usize = 96;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Path(Vec<Step>);
 
@@ -51,7 +53,9 @@ impl Path {
     }
 
     pub fn pointer(&self) -> PointerBuf {
-        let mut pointer = PointerBuf::new();
+        // An empty pointer is always valid, and this one has room to grow.
+        let mut pointer =
+            PointerBuf::parse(String::with_capacity(USUAL_POINTER_BYTES)).unwrap_or_default();
         for step in &self.0 {
             match step {
                 Step::Key(key) => pointer.push_back(key.as_str()),

@@ -114,11 +114,9 @@ impl Store {
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Str, &Str) -> bool) {
-        let held = self.cluster.read().names(self.kind);
-        for (namespace, name) in held {
-            if !keep(&namespace, &name) {
-                self.apply(Change::Deleted { namespace, name });
-            }
+        let gone = self.cluster.read().names_except(self.kind, keep);
+        for (namespace, name) in gone {
+            self.apply(Change::Deleted { namespace, name });
         }
     }
 

@@ -58,10 +58,17 @@ impl fmt::Display for Identity {
 /// Running pods by their owner and the annotations whose additions they lack.
 pub type Strays = BTreeMap<(Identity, Vec<&'static str>), BTreeSet<Str>>;
 
+/// Where an object waits to be judged.
+enum Held {
+    Here(Object),
+    /// The model holds workloads in a fifth of the memory.
+    InModel(Kind),
+}
+
 pub struct Inventory<'a> {
     pub cluster: Cluster,
     /// Pending pods, and workloads that no workload owns.
-    pub to_judge: BTreeMap<Identity, Object>,
+    to_judge: BTreeMap<Identity, Held>,
     pub strays: Strays,
     /// The workloads whose pods are described in full by the custom resource that owns them.
     pub described_by_owner: BTreeSet<Identity>,
@@ -98,7 +105,8 @@ impl<'a> Inventory<'a> {
         match &object {
             _ if !is_audited => {}
             Object::Pod(pod) if pod.spec.node_name.is_empty() => {
-                self.to_judge.insert(Identity::of(&object), object.clone());
+                self.to_judge
+                    .insert(Identity::of(&object), Held::Here(object.clone()));
             }
             Object::Pod(_)
                 if !self
@@ -114,8 +122,13 @@ impl<'a> Inventory<'a> {
                     Identity::of_controller(meta).map(|owner| (Identity::of(&object), owner)),
                 );
             }
-            Object::Workload(..) | Object::CustomResource(_) => {
-                drop(self.to_judge.insert(Identity::of(&object), object.clone()));
+            Object::Workload(kind, _) => {
+                self.to_judge
+                    .insert(Identity::of(&object), Held::InModel(*kind));
+            }
+            Object::CustomResource(_) => {
+                self.to_judge
+                    .insert(Identity::of(&object), Held::Here(object.clone()));
             }
             _ => {}
         }
@@ -141,26 +154,43 @@ impl<'a> Inventory<'a> {
         }
     }
 
+    /// The Pending pods, and the workloads that no workload owns.
+    pub fn to_judge(&self) -> impl Iterator<Item = (&Identity, Object)> {
+        self.to_judge.iter().filter_map(|(identity, held)| {
+            let object = match held {
+                Held::Here(object) => object.clone(),
+                Held::InModel(kind) => {
+                    self.cluster
+                        .workloads()
+                        .get(*kind, &identity.namespace, &identity.name)?
+                }
+            };
+            Some((identity, object))
+        })
+    }
+
     fn find_custom_owners(&mut self) {
-        for (identity, object) in &self.to_judge {
-            let Some(owner) = Identity::of_controller(object.meta()) else {
-                continue;
-            };
-            let Some(resource) = self.to_judge.get(&owner).and_then(Object::as_custom) else {
-                continue;
-            };
-            // Where the operator adds containers or sizes, its workload shows more of the pod than the resource does.
-            let says_no_more =
-                object.as_custom().is_some() || resource.adds <= Some(Additions::Details);
-            if object.kind().is_workload()
-                && says_no_more
-                && !resource.pod_groups().is_empty()
-                && owner != *identity
-            {
-                self.described_by_owner.insert(identity.clone());
-                self.owners.insert(identity.clone(), owner);
-            }
+        let described = self.to_judge().filter_map(|(identity, object)| {
+            let owner = self.describing_owner(&object)?;
+            (owner != *identity).then(|| (identity.clone(), owner))
+        });
+        for (identity, owner) in described.collect::<Vec<_>>() {
+            self.described_by_owner.insert(identity.clone());
+            self.owners.insert(identity, owner);
         }
+    }
+
+    /// The custom resource that owns a workload, if it describes the workload's pods in full.
+    fn describing_owner(&self, object: &Object) -> Option<Identity> {
+        let owner = Identity::of_controller(object.meta())?;
+        let Held::Here(Object::CustomResource(resource)) = self.to_judge.get(&owner)? else {
+            return None;
+        };
+        // Where the operator adds containers or sizes, its workload shows more of the pod than the resource does.
+        let says_no_more =
+            object.as_custom().is_some() || resource.adds <= Some(Additions::Details);
+        (object.kind().is_workload() && says_no_more && !resource.pod_groups().is_empty())
+            .then_some(owner)
     }
 
     /// The pod itself, if nothing owns it.

@@ -27,7 +27,7 @@ struct LabelEntry {
 }
 
 /// What a holder keeps in place of a label's text.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LabelId {
     key: u32,
     label: u32,

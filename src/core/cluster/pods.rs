@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use slab::Slab;
 
 use super::{
-    Amounts, IdSet, LabelIndex, Members, Nodes, label_index::LabelId, placement::Placement,
+    Amounts, IdSet, LabelIndex, Members, Nodes, interner::Interner, label_index::LabelId,
+    placement::Placement,
 };
 use crate::core::object::{
     AffinityTerm, HostPort, Kind, LabelSelector, Labels, Pod, Str, Toleration, annotation,
@@ -22,8 +23,9 @@ type Repellers = HashMap<Option<Str>, HashMap<Option<Str>, BTreeMap<AffinityTerm
 #[derive(Clone, Debug, Default)]
 pub struct Pods {
     namespaces: HashMap<Str, NamespacePods>,
-    /// The replicas of a workload share one profile, which saves memory.
-    profiles: HashSet<Arc<Profile>>,
+    /// The replicas of a workload share one profile, and mostly one list of labels.
+    profiles: Interner<Profile>,
+    label_lists: Interner<[LabelId]>,
     repellers: Repellers,
     /// The owner of each Pending pod, by namespace and name. Only a cluster that is read once gives the model such pods.
     pending: BTreeMap<(Str, Str), (Kind, Str)>,
@@ -44,7 +46,7 @@ pub struct NamespacePods {
 #[derive(Clone, Debug)]
 struct Resident {
     node: usize,
-    labels: Box<[LabelId]>,
+    labels: Arc<[LabelId]>,
     profile: Arc<Profile>,
 }
 
@@ -82,12 +84,7 @@ impl Pods {
                 .filter_map(|term| AffinityTerm::new(term, &meta.namespace, &meta.labels))
                 .collect(),
         };
-        let profile = self
-            .profiles
-            .get(&profile)
-            .cloned()
-            .unwrap_or_else(|| Arc::new(profile));
-        self.profiles.insert(Arc::clone(&profile));
+        let profile = self.profiles.share(profile.into());
         self.insert(pod, profile, nodes);
     }
 
@@ -126,7 +123,7 @@ impl Pods {
         }
         residents.pods.insert(Resident {
             node,
-            labels,
+            labels: self.label_lists.share(labels),
             profile,
         });
         residents.ids.insert(meta.name.clone(), id);
@@ -168,10 +165,8 @@ impl Pods {
             .repels
             .iter()
             .for_each(|term| self.forget_repeller(term, id));
-        // If only this pod and the set refer to the profile, nothing needs it any more.
-        if Arc::strong_count(&profile) == 2 {
-            self.profiles.remove(&profile);
-        }
+        self.profiles.release(&profile);
+        self.label_lists.release(&labels);
     }
 
     fn forget_repeller(&mut self, term: &AffinityTerm, holder: usize) {
@@ -300,14 +295,13 @@ impl NamespacePods {
     }
 
     /// What its pods tolerate, once for each run of like replicas.
-    pub fn tolerated(&self) -> Vec<&Tolerated> {
-        let mut found: Vec<&Tolerated> = self
-            .pods
-            .iter()
-            .filter_map(|(_, pod)| pod.profile.tolerated.as_ref())
-            .collect();
-        found.dedup();
-        found
+    pub fn tolerated(&self) -> impl Iterator<Item = &Tolerated> {
+        let mut profiles: Vec<&Arc<Profile>> =
+            self.pods.iter().map(|(_, pod)| &pod.profile).collect();
+        profiles.dedup_by(|one, other| Arc::ptr_eq(one, other));
+        profiles
+            .into_iter()
+            .filter_map(|profile| profile.tolerated.as_ref())
     }
 
     /// Each placement with the number of pods that have it, leaving out those that are being deleted.

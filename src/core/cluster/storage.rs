@@ -6,9 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::{AccessModes, Claim, ClaimRequest, NodeReach, Offer};
+use super::{AccessModes, Claim, ClaimRequest, NodeReach, Offer, interner::Interner};
 use crate::core::object::{
     CSIDriver, PersistentVolume, PersistentVolumeClaim, Quantity, StorageClass, Str, VolumeSpec,
     annotation,
@@ -27,8 +27,8 @@ pub struct Storage {
     free: HashMap<Str, BTreeSet<(Quantity, Str)>>,
     /// The unbound volumes that name a claim.
     reserved: ByClaim<BTreeSet<Str>>,
-    /// The volumes of one zone or node share their reach, which saves memory.
-    reaches: HashSet<Arc<NodeReach>>,
+    /// The volumes of one zone or node share their reach.
+    reaches: Interner<NodeReach>,
     volumes_without_modes: usize,
 }
 
@@ -79,13 +79,7 @@ impl Storage {
     pub(super) fn add_volume(&mut self, object: &PersistentVolume) {
         let (name, spec) = (&object.metadata.name, &object.spec);
         self.delete_volume(name);
-        let reach = NodeReach::of_volume(object);
-        let reach = self
-            .reaches
-            .get(&reach)
-            .cloned()
-            .unwrap_or_else(|| Arc::new(reach));
-        self.reaches.insert(Arc::clone(&reach));
+        let reach = self.reaches.share(NodeReach::of_volume(object).into());
         let phase = object.status.phase.as_str();
         let is_released = matches!(phase, "Released" | "Failed");
         let is_on_offer = !is_released && phase != "Bound" && !object.metadata.is_deleting();
@@ -137,10 +131,7 @@ impl Storage {
                 remove(&mut self.reserved, namespace, claim);
             }
         }
-        // If only this volume and the set refer to the reach, nothing needs it any more.
-        if Arc::strong_count(&volume.reach) == 2 {
-            self.reaches.remove(&volume.reach);
-        }
+        self.reaches.release(&volume.reach);
     }
 
     pub(super) fn add_claim(&mut self, claim: &PersistentVolumeClaim) {

@@ -1,6 +1,9 @@
 //! Whether one label value could have been written for another.
 
-use crate::core::spelling;
+use smallvec::SmallVec;
+use smol_str::StrExt;
+
+use crate::core::{object::Str, spelling};
 
 /// Words that clouds and tools use for the same thing, without their case and separators.
 const SYNONYMS: &[&[&str]] = &[
@@ -25,9 +28,12 @@ pub fn likeness(typed: &str, meant: &str) -> Option<Likeness> {
     if typed.is_empty() || meant.is_empty() || typed.len() > 63 {
         return None;
     }
-    let (typed, meant) = (typed.to_ascii_lowercase(), meant.to_ascii_lowercase());
+    let (typed, meant) = (
+        typed.to_ascii_lowercase_smolstr(),
+        meant.to_ascii_lowercase_smolstr(),
+    );
     let (typed_words, meant_words) = (words(&typed), words(&meant));
-    let joined = [typed_words.concat(), meant_words.concat()];
+    let joined = [&typed_words, &meant_words].map(|words| words.iter().copied().collect::<Str>());
     if joined[0] == joined[1] {
         return Some(Likeness::Slip(1));
     }
@@ -50,7 +56,7 @@ pub fn likeness(typed: &str, meant: &str) -> Option<Likeness> {
     (is_one_key || !has_other_word).then_some(Likeness::Slip(distance))
 }
 
-pub fn words(text: &str) -> Vec<&str> {
+pub fn words(text: &str) -> SmallVec<[&str; 6]> {
     let words = text.split(['-', '_', '.']);
     words.filter(|word| !word.is_empty()).collect()
 }

@@ -122,18 +122,19 @@ pub(super) fn seen_in_namespace(
         let is_useful = |toleration: &&Toleration| {
             blocking.iter().any(|taint| toleration.tolerates(taint)) && !seen.contains(*toleration)
         };
-        let useful: Vec<&Toleration> = tolerated.tolerations.iter().filter(is_useful).collect();
-        let is_own = |toleration: &&Toleration| {
+        let useful = || tolerated.tolerations.iter().filter(is_useful);
+        let is_own = |toleration: &Toleration| {
             workloads_behind(&tolerated.owner).any(|(kind, name)| {
                 let workloads = view.cluster.workloads();
                 let keys = workloads.tolerated_keys(kind, &pod.namespace, name);
                 keys.contains(&toleration.key)
             })
         };
-        if !useful.iter().all(is_own)
+        if !useful().all(is_own)
             && let Some(workload) = made_from(&tolerated.owner, old, &pod.namespace, view)
         {
-            seen.extend(lacking_in(&workload, &useful, view));
+            let lacking = lacking_in(&workload, &useful().collect::<Vec<_>>(), view);
+            seen.extend(lacking);
         }
     }
     seen

@@ -1,6 +1,8 @@
 //! Rolling updates that stall: no old pod may stop until an extra one is ready, and the extra one has no place.
 //! Upstream: `pkg/controller/deployment/rolling.go` and `pkg/controller/daemon/update.go`.
 
+use std::sync::Arc;
+
 use super::{complexity::affordable, current_state::CurrentState};
 use crate::core::{
     feasibility::Feasibility,
@@ -175,11 +177,11 @@ fn differ(new: Subject, old: Subject) -> bool {
         if spec.uses_default_scheduler() {
             spec.scheduler_name = Str::default();
         }
-        for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
+        let lists = [&mut spec.containers, &mut spec.init_containers];
+        for container in lists.into_iter().flat_map(Arc::make_mut) {
             container.resources.get_or_insert_default();
         }
-        for ephemeral in spec
-            .volumes
+        for ephemeral in Arc::make_mut(&mut spec.volumes)
             .iter_mut()
             .filter_map(|volume| volume.ephemeral.as_mut())
         {

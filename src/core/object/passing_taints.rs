@@ -1,7 +1,7 @@
 //! Taints that a node loses by itself.
 
-/// The keys of the taints that mark a state which a node leaves by itself. `*` stands for any characters at one end.
-const PASSING: &[&str] = &[
+/// The keys of the taints that mark a state which a node leaves by itself.
+const KEYS: &[&str] = &[
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/unschedulable",
     "node.kubernetes.io/memory-pressure",
@@ -9,9 +9,6 @@ const PASSING: &[&str] = &[
     "node.kubernetes.io/pid-pressure",
     "node.kubernetes.io/network-unavailable",
     "node.kubernetes.io/out-of-service",
-    // Kubernetes, Cilium, Istio, Gardener and the CSI drivers of AWS and Azure all name theirs so.
-    "*not-ready",
-    "readiness.k8s.io/*",
     "node.cloudprovider.kubernetes.io/uninitialized",
     "node.cloudprovider.kubernetes.io/shutdown",
     "node.cluster.x-k8s.io/uninitialized",
@@ -21,24 +18,29 @@ const PASSING: &[&str] = &[
     "karpenter.sh/unregistered",
     "ToBeDeletedByClusterAutoscaler",
     "DeletionCandidateOfClusterAutoscaler",
-    "ignore-taint.cluster-autoscaler.kubernetes.io/*",
-    "startup-taint.cluster-autoscaler.kubernetes.io/*",
-    "status-taint.cluster-autoscaler.kubernetes.io/*",
     "cloud.google.com/impending-node-termination",
     "cloud.google.com/gke-quick-remove",
     "autoscaling.gke.io/defrag-candidate",
     "buffer.gke.io/standby-capacity-node-suspended",
-    "aws-node-termination-handler/*",
     "NodeWithImpairedVolumes",
 ];
 
+const BEGINNINGS: &[&str] = &[
+    "readiness.k8s.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+    "aws-node-termination-handler/",
+];
+
+/// Kubernetes, Cilium, Istio, Gardener and the CSI drivers of AWS and Azure all name theirs so.
+const ENDING: &str = "not-ready";
+
 /// Whether a taint with this key passes on any cluster.
 pub fn is_passing_taint(key: &str) -> bool {
-    PASSING.iter().any(
-        |listed| match (listed.strip_prefix('*'), listed.strip_suffix('*')) {
-            (Some(ending), _) => key.ends_with(ending),
-            (_, Some(beginning)) => key.starts_with(beginning),
-            (None, None) => key == *listed,
-        },
-    )
+    KEYS.contains(&key)
+        || key.ends_with(ENDING)
+        || BEGINNINGS
+            .iter()
+            .any(|beginning| key.starts_with(beginning))
 }

@@ -1,5 +1,7 @@
 //! Pods and pod templates.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -22,8 +24,9 @@ fields! {
     }
 
     pub struct PodSpec {
-        containers: Vec<Container>,
-        init_containers: Vec<Container>,
+        /// The long lists are shared between copies, since most copies differ only in their placement.
+        containers: Arc<[Container]>,
+        init_containers: Arc<[Container]>,
         resources: Option<ResourceRequirements>,
         overhead: Resources,
         node_name: Str,
@@ -38,7 +41,7 @@ fields! {
         active_deadline_seconds: Option<i64>,
         host_network: bool,
         os: Named,
-        volumes: Vec<Volume>,
+        volumes: Arc<[Volume]>,
         resource_claims: Vec<PodResourceClaim>,
     }
 
@@ -194,9 +197,9 @@ impl ContainerAt {
 
     pub fn within_mut(self, spec: &mut PodSpec) -> &mut Container {
         if self.is_init {
-            &mut spec.init_containers[self.index]
+            &mut Arc::make_mut(&mut spec.init_containers)[self.index]
         } else {
-            &mut spec.containers[self.index]
+            &mut Arc::make_mut(&mut spec.containers)[self.index]
         }
     }
 }

@@ -42,7 +42,7 @@ impl PodSpec {
                 *total = *total + quantity;
             }
         };
-        for container in &self.init_containers {
+        for container in self.init_containers.iter() {
             if container.is_sidecar() {
                 start(&mut running, container);
                 continue;
@@ -113,7 +113,7 @@ impl PodSpec {
             None => !self
                 .containers
                 .iter()
-                .chain(&self.init_containers)
+                .chain(self.init_containers.iter())
                 .filter_map(|container| container.resources.as_ref())
                 .any(is_sized),
         }

@@ -58,7 +58,12 @@ fn sharing(claim: &PodClaim, view: View) -> Sharing {
     };
     // It may get any of the volumes that match. One that must be attached is the worst, and it is local only if all are.
     let each = unbound.matching().take(PLENTY).map(of_volume);
-    if let Some(sharing) = each.min_by_key(|sharing| (*sharing != Sharing::AttachedNode, *sharing == Sharing::LocalNode)) {
+    if let Some(sharing) = each.min_by_key(|sharing| {
+        (
+            *sharing != Sharing::AttachedNode,
+            *sharing == Sharing::LocalNode,
+        )
+    }) {
         return sharing;
     }
     let is_attached = unbound

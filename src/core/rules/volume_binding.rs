@@ -288,7 +288,10 @@ pub fn limit(supply: &VolumeSupply, enough: u64, pod: &EffectivePod, view: View)
     claims.retain(|(claim, unbound)| !claim.is_shared() && !supply.provisions(unbound, view));
     let limits = claims.iter().filter_map(|(claim, unbound)| {
         let served = replicas_served(claim, supply, pod);
-        let per_pod = claims.iter().filter(|(_, other)| other.matches_only_volumes_of(unbound)).count() as u64;
+        let per_pod = claims
+            .iter()
+            .filter(|(_, other)| other.matches_only_volumes_of(unbound))
+            .count() as u64;
         let is_local = unbound
             .matching()
             .take(PLENTY)

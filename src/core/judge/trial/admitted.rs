@@ -1,5 +1,7 @@
 //! Judges a workload again, with the pod that admission made of its template in the template's place.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{Evidence, Trial};
@@ -217,7 +219,7 @@ fn for_any_replica(pod: &Pod, subject: Subject) -> PodSpec {
         .enumerate()
         .map(|(place, own)| (&own.name, place))
         .collect();
-    spec.containers
+    Arc::make_mut(&mut spec.containers)
         .sort_by_key(|container| places.get(&container.name).copied().unwrap_or(usize::MAX));
 
     let claims = subject
@@ -225,7 +227,11 @@ fn for_any_replica(pod: &Pod, subject: Subject) -> PodSpec {
         .iter()
         .flat_map(|workload| &workload.volume_claim_templates);
     let claims: foldhash::HashSet<_> = claims.map(|claim| &claim.metadata.name).collect();
-    spec.volumes.retain(|volume| !claims.contains(&volume.name));
+    let own = spec
+        .volumes
+        .iter()
+        .filter(|volume| !claims.contains(&volume.name));
+    spec.volumes = own.cloned().collect();
 
     // The model adds these again, and then knows where they come from.
     let record = Record::on(pod);
