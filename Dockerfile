@@ -1,6 +1,8 @@
 # Cross-compiles on the builder's own architecture, since compiling Rust under emulation is slow.
 FROM --platform=$BUILDPLATFORM docker.io/library/rust:1.95-bookworm AS build
 ARG TARGETARCH
+# A release is guided by a profile, which takes three times as long. That needs the builder's own architecture.
+ARG GUIDED=false
 WORKDIR /src
 COPY . .
 RUN set -eu; \
@@ -14,10 +16,15 @@ RUN set -eu; \
     if [ "$arch" != "$native" ]; then \
       apt-get update; \
       apt-get install --yes --no-install-recommends "crossbuild-essential-$arch"; \
+    elif [ "$GUIDED" = true ]; then \
+      apt-get update; \
+      apt-get install --yes --no-install-recommends time; \
+      rustup component add llvm-tools; \
+      exec scripts/build-guided /out/podfit; \
     fi; \
     target=$cpu-unknown-linux-gnu; \
     rustup target add "$target"; \
-    scripts/build-static /out/podfit --release --target "$target" --config "target.$target.linker='$cpu-linux-gnu-gcc'"
+    scripts/build-static /out/podfit --profile dist --target "$target" --config "target.$target.linker='$cpu-linux-gnu-gcc'"
 
 FROM scratch
 LABEL org.opencontainers.image.title="podfit" \

@@ -42,11 +42,11 @@ jobs:
           helm registry login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
       - name: Image
         run: |
-          docker buildx build --platform linux/amd64,linux/arm64 --tag "$OWNER/podfit:$VERSION" --push \
+          docker buildx build --build-arg GUIDED=true --platform linux/amd64,linux/arm64 --tag "$OWNER/podfit:$VERSION" --push \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
       - name: Binaries, the same as in the image
         run: |
-          docker buildx build --platform linux/amd64,linux/arm64 --output "type=local,dest=$RUNNER_TEMP/image" .
+          docker buildx build --build-arg GUIDED=true --platform linux/amd64,linux/arm64 --output "type=local,dest=$RUNNER_TEMP/image" .
           mkdir dist
           for arch in amd64 arm64; do
             tar -czf "dist/podfit-$VERSION-linux-$arch.tar.gz" LICENSE -C "$RUNNER_TEMP/image/linux_$arch" podfit

@@ -140,6 +140,20 @@ pub fn beside_parsing(rig: &Rig) {
     );
 }
 
+/// Runs the commands, so that an instrumented build can record where they spend their time.
+pub fn train(rig: &Rig) {
+    let check = format!(
+        "check -f {}",
+        manifests(rig, Size::SMALL, MANIFESTS, Form::Yaml)
+    );
+    for form in [Form::Printed, Form::Snapshot, Form::Yaml] {
+        let cluster = name_of(&rig.cluster_file(Size::SMALL, form));
+        for command in [&check, "audit -A", "snapshot"] {
+            podfit(rig, &format!("{command} --cluster {cluster}"));
+        }
+    }
+}
+
 pub fn peak_memory(rig: &Rig) {
     move_to_core("0-1");
     let check = format!(

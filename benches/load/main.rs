@@ -63,7 +63,7 @@ enum Command {
     },
     /// Print the cost of each review beside that of another build of podfit
     Against { other: PathBuf },
-    /// Send every sort of review to a build that records a profile
+    /// Give every sort of review, and the commands, to a build that records a profile
     Train,
     /// Keep a live podfit under churn, reviews and malformed requests
     Soak {
@@ -129,7 +129,11 @@ fn main() {
         Command::Floor(args) => floor::serve(&args),
         Command::Parse { files } => floor::parse(&files),
         Command::Against { other } => reviews::beside_another_build(&rig(), &other),
-        Command::Train => reviews::train(&rig()),
+        Command::Train => {
+            let rig = rig();
+            reviews::train(&rig);
+            commands::train(&rig);
+        }
         Command::Soak { seconds } => soak::run(&rig(), Duration::from_secs(seconds)),
         Command::Abuse { large } => {
             abuse::run(&rig(), if large { Size::LARGE } else { Size::SMALL });

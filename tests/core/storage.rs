@@ -522,7 +522,13 @@ fn a_claim_that_binds_at_once_may_take_the_only_volume_of_another() {
 #[test]
 fn where_a_class_cannot_provision_its_free_volumes_limit_the_replicas() {
     let world = hot_disk(&format!("{LATE}, {IN_ZONE_A}"), "");
-    let in_zone = |zone| set(2, &["storageClassName: local"], &format!("nodeSelector: {{zone: {zone}}}"));
+    let in_zone = |zone| {
+        set(
+            2,
+            &["storageClassName: local"],
+            &format!("nodeSelector: {{zone: {zone}}}"),
+        )
+    };
     world.expect(&in_zone("b"), "partial replica-limit");
     world.expect(&in_zone("a"), "fits");
 }
@@ -536,7 +542,11 @@ fn an_unbound_claim_is_local_only_if_every_volume_that_it_may_get_is() {
             .with(&volume("one", &format!("{many}, {}", on("general-1"))))
             .with(&claim("data", &format!("storageClassName: local, {many}")))
     };
-    let apart = set(2, &[], &format!("{MOUNTS}, {}", avoids("app", "kubernetes.io/hostname")));
+    let apart = set(
+        2,
+        &[],
+        &format!("{MOUNTS}, {}", avoids("app", "kubernetes.io/hostname")),
+    );
     world().expect(&apart, "partial replica-limit");
     world().with(&volume("two", many)).expect(&apart, "fits");
 }
