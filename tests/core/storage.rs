@@ -550,3 +550,33 @@ fn an_unbound_claim_is_local_only_if_every_volume_that_it_may_get_is() {
     world().expect(&apart, "partial replica-limit");
     world().with(&volume("two", many)).expect(&apart, "fits");
 }
+
+#[test]
+fn claims_that_each_have_a_volume_of_their_own_size_are_no_rivals() {
+    let size =
+        |size| format!("storageClassName: local, resources: {{requests: {{storage: {size}}}}}");
+    let mut world = World::usual().with(&class("local", STATIC));
+    for capacity in ["100Gi", "10Gi", "1Gi"] {
+        world = world.with(&volume(
+            &capacity.to_lowercase(),
+            &format!("capacity: {{storage: {capacity}}}"),
+        ));
+    }
+    let templates = [size("100Gi"), size("10Gi")];
+    let templates = templates.each_ref().map(String::as_str);
+    world.expect(
+        &set(
+            1,
+            &templates,
+            &ephemeral(&size("1Gi")).replace("name: data", "name: scratch"),
+        ),
+        "fits",
+    );
+
+    // The claims of the first replica are bound, so they want no volume.
+    let first_logs = merged(first_claim(), "metadata: {name: logs-app-0}");
+    world
+        .with(&first_claim())
+        .with(&first_logs)
+        .expect(&set(2, &templates, ""), "fits");
+}

@@ -70,15 +70,6 @@ impl PodClaim<'_> {
         matches!(self.source, ClaimSource::Named(_))
     }
 
-    /// How many such claims the workload's pods have between them, at most.
-    pub fn copies(&self, subject: Subject) -> usize {
-        if self.is_shared() {
-            1
-        } else {
-            subject.replicas as usize
-        }
-    }
-
     /// The replicas that use it, unless all do.
     pub fn only_for(&self, subject: Subject) -> Option<Replicas> {
         match self.source {
@@ -91,6 +82,27 @@ impl PodClaim<'_> {
 }
 
 impl EffectivePod<'_> {
+    /// How many claims like this unbound one the workload's pods need volumes for.
+    pub fn copies(&self, claim: &PodClaim) -> usize {
+        let unbound_from = |template: usize| {
+            let unbound = self
+                .claims
+                .iter()
+                .filter(|claim| claim.binding.unbound().is_some());
+            unbound.map(move |claim| match claim.source {
+                ClaimSource::Template(index, replicas) if index == template => {
+                    replicas.count as usize
+                }
+                _ => 0,
+            })
+        };
+        match claim.source {
+            ClaimSource::Named(_) => 1,
+            ClaimSource::Ephemeral(_) => self.subject.replicas as usize,
+            ClaimSource::Template(index, _) => unbound_from(index).sum(),
+        }
+    }
+
     /// The claims that the next pod to start has to get volumes for.
     pub fn unbound_claims(&self) -> Vec<(&PodClaim<'_>, &Unbound<'_>)> {
         let unbound = self

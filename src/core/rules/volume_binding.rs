@@ -139,7 +139,7 @@ pub fn hold(hold: &mut Hold, pod: &EffectivePod, view: View) {
             let rivals = claims
                 .iter()
                 .filter(is_rival)
-                .map(|(rival, _)| rival.copies(pod.subject));
+                .map(|(rival, _)| pod.copies(rival));
             let state = bind_at_once(unbound, rivals.sum(), &mut hold.open, claims.len(), view);
             hold.findings
                 .extend(state.map(|state| fault(claim, state, pod)));

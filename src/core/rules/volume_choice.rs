@@ -13,57 +13,112 @@ use crate::core::{
     pod::{EffectivePod, PodClaim, Unbound},
 };
 
-/// A claim, and how many like it the workload has.
-type Demand<'a> = (&'a Unbound<'a>, usize);
+/// One of the pod's claims, with the free volumes that match it.
+struct Demand<'a> {
+    claim: &'a PodClaim<'a>,
+    unbound: &'a Unbound<'a>,
+    /// How many such claims the workload has.
+    copies: usize,
+    /// The best come first.
+    volumes: Vec<&'a Volume>,
+    /// It takes one of so many of the first volumes.
+    candidates: usize,
+}
 
 pub fn hold(hold: &mut Hold, pod: &EffectivePod, view: View) {
     let claims = pod.unbound_claims();
-    for &(claim, unbound) in &claims {
-        if unbound.provisioned_by().is_some() {
-            continue;
-        }
-        let volumes: Vec<&Volume> = unbound.matching().take(PLENTY).collect();
-        if volumes.is_empty() || volumes.len() == PLENTY {
-            continue;
-        }
-        let is_rival = |(other, of_other): &&(&PodClaim, &Unbound)| {
-            !ptr::eq(*other, claim) && of_other.class_name == unbound.class_name
-        };
-        let rivals = claims.iter().filter(is_rival);
-        let rivals: Vec<Demand> = rivals
-            .map(|(other, unbound)| (*unbound, other.copies(pod.subject)))
-            .collect();
-        let own = (unbound, claim.copies(pod.subject));
-        let state = if unbound.waits_for_pod() {
-            may_go_to_provisioner(own, &rivals, &volumes, &hold.open, view)
-                .then(|| ClaimState::MayGoToProvisioner(unbound.class_name.clone()))
+    if claims
+        .iter()
+        .all(|(_, unbound)| unbound.provisioned_by().is_some())
+    {
+        return;
+    }
+    let mut demands: Vec<Demand> = claims
+        .into_iter()
+        .map(|(claim, unbound)| Demand::new(claim, unbound, pod))
+        .collect();
+    while let Some((crowded, wanted)) = first_crowded(&demands) {
+        demands[crowded].widen_to(wanted);
+    }
+    for demand in demands.iter().filter(|demand| demand.has_few_volumes()) {
+        let state = if demand.unbound.waits_for_pod() {
+            may_go_to_provisioner(demand, &demands, &hold.open, view)
+                .then(|| ClaimState::MayGoToProvisioner(demand.unbound.class_name.clone()))
         } else {
-            may_lose_volume(own, &rivals, &volumes).then_some(ClaimState::MayLoseVolume)
+            may_lose_volume(demand, &demands).then_some(ClaimState::MayLoseVolume)
         };
         hold.findings
-            .extend(state.map(|state| fault(claim, state, pod)));
+            .extend(state.map(|state| fault(demand.claim, state, pod)));
     }
 }
 
+impl<'a> Demand<'a> {
+    fn new(claim: &'a PodClaim, unbound: &'a Unbound, pod: &EffectivePod) -> Self {
+        let mut volumes: Vec<&Volume> = unbound.matching().take(PLENTY).collect();
+        volumes.sort_by_key(|volume| volume.rank());
+        let mut demand = Self {
+            claim,
+            unbound,
+            copies: pod.copies(claim),
+            volumes,
+            candidates: 0,
+        };
+        // The scheduler chooses among the volumes of one node, and that may be any.
+        demand.widen_to(if unbound.waits_for_pod() { PLENTY } else { 1 });
+        demand
+    }
+
+    /// Makes at least so many volumes candidates, and with them all that are as good.
+    fn widen_to(&mut self, count: usize) {
+        let worst = self
+            .volumes
+            .iter()
+            .take(count)
+            .map(|volume| volume.rank())
+            .max();
+        self.candidates = self
+            .volumes
+            .partition_point(|volume| Some(volume.rank()) <= worst);
+    }
+
+    fn may_take_from(&self, volumes: &[&Volume]) -> bool {
+        let is_among = |own: &&Volume| volumes.iter().any(|volume| ptr::eq(*own, *volume));
+        self.volumes[..self.candidates].iter().any(is_among)
+    }
+
+    fn has_few_volumes(&self) -> bool {
+        self.unbound.provisioned_by().is_none() && (1..PLENTY).contains(&self.volumes.len())
+    }
+}
+
+/// How many claims may take one of these volumes.
+fn takers(volumes: &[&Volume], demands: &[Demand]) -> usize {
+    let taking = demands
+        .iter()
+        .filter(|demand| demand.may_take_from(volumes));
+    taking.map(|demand| demand.copies).sum()
+}
+
+/// A demand whose candidates more claims want than there are, so that it may turn to worse ones, and how many want them.
+fn first_crowded(demands: &[Demand]) -> Option<(usize, usize)> {
+    demands.iter().enumerate().find_map(|(index, demand)| {
+        let (candidates, worse) = demand.volumes.split_at(demand.candidates);
+        if worse.is_empty() {
+            return None;
+        }
+        let wanted = takers(candidates, demands);
+        (wanted > candidates.len()).then_some((index, wanted))
+    })
+}
+
 /// The scheduler counts on the provisioner wherever no volume matches. It overlooks that none serves a selector.
-fn may_go_to_provisioner(
-    (unbound, copies): Demand,
-    rivals: &[Demand],
-    volumes: &[&Volume],
-    open: &IdSet,
-    view: View,
-) -> bool {
-    let Some(class) = unbound.class.filter(|class| class.can_provision()) else {
+fn may_go_to_provisioner(demand: &Demand, all: &[Demand], open: &IdSet, view: View) -> bool {
+    let Some(class) = demand.unbound.class.filter(|class| class.can_provision()) else {
         return false;
     };
-    let reaches: Vec<IdSet> = volumes
-        .iter()
-        .map(|volume| reached(open, &volume.reach, view.nodes()))
-        .collect();
-    let sharing = rivals
-        .iter()
-        .filter(|(rival, _)| matches_any(rival, volumes));
-    let wanted = copies + sharing.map(|(_, copies)| copies).sum::<usize>();
+    let reach = |volume: &&Volume| reached(open, &volume.reach, view.nodes());
+    let reaches: Vec<IdSet> = demand.volumes.iter().map(reach).collect();
+    let wanted = takers(&demand.volumes, all);
     let may_run_out = |node| reaches.iter().filter(|nodes| nodes.contains(node)).count() < wanted;
     // With no volume within reach the claim cannot bind at all, which is another finding.
     !reaches.iter().all(IdSet::is_empty)
@@ -73,37 +128,10 @@ fn may_go_to_provisioner(
 }
 
 /// Claims that bind at once do so in any order, and one that could do with another volume may take this one's.
-fn may_lose_volume((unbound, copies): Demand, rivals: &[Demand], volumes: &[&Volume]) -> bool {
-    let all_rivals: usize = rivals.iter().map(|(_, copies)| copies).sum();
-    let takes_one = |rival: &Unbound| {
-        let (shared, others): (Vec<_>, Vec<_>) = rival
-            .matching()
-            .take(PLENTY)
-            .partition(|volume| is_among(volume, volumes));
-        let best = shared.iter().map(|volume| volume.rank()).min();
-        best.is_some_and(|best| {
-            others.iter().filter(|other| other.rank() < best).count() < all_rivals
-        })
-    };
-    let takers: Vec<&Demand> = rivals
-        .iter()
-        .filter(|(rival, _)| takes_one(rival))
-        .collect();
-    let taken: usize = takers.iter().map(|(_, copies)| copies).sum();
+fn may_lose_volume(demand: &Demand, all: &[Demand]) -> bool {
     // Where every taker needs these very volumes, the shortage is certain, and is another finding.
-    takers
-        .iter()
-        .any(|(rival, _)| !rival.needs_volumes_of(unbound))
-        && volumes.len() < copies + taken
-}
-
-fn matches_any(claim: &Unbound, volumes: &[&Volume]) -> bool {
-    claim
-        .matching()
-        .take(PLENTY)
-        .any(|volume| is_among(volume, volumes))
-}
-
-fn is_among(volume: &Volume, volumes: &[&Volume]) -> bool {
-    volumes.iter().any(|other| ptr::eq(*other, volume))
+    let has_a_choice = |other: &Demand| {
+        other.may_take_from(&demand.volumes) && !other.unbound.needs_volumes_of(demand.unbound)
+    };
+    all.iter().any(has_a_choice) && demand.volumes.len() < takers(&demand.volumes, all)
 }
