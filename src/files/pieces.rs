@@ -79,17 +79,17 @@ impl Pieces {
     /// Visits each item of the list that comes next, and then the list without them.
     fn visit_items(&mut self, each: Visit) -> Result<(), Fault> {
         let (start, mut splitter) = (self.position, Splitter::default());
+        let mut is_first = true;
         loop {
             let mut visited = Ok(());
             let rest = splitter.push(&self.ahead, |gap, item| {
                 self.position.advance(gap);
                 if visited.is_ok() {
-                    visited = each(&SourceFile::new(
-                        &self.reader.name,
-                        item.into(),
-                        self.position,
-                    ));
+                    let piece = SourceFile::new(&self.reader.name, item.into(), self.position);
+                    visited = check_item(&piece, is_first || gap.trim_ascii() == b",")
+                        .and_then(|()| each(&piece));
                 }
+                is_first = false;
                 self.position.advance(item);
             });
             visited?;
@@ -105,6 +105,18 @@ impl Pieces {
             }
         }
     }
+}
+
+/// Finds what the item's own reader cannot see: a fault before it, or a type that only its list could give it.
+fn check_item(piece: &SourceFile, follows_on: bool) -> Result<(), Fault> {
+    let cause = if !follows_on {
+        "invalid JSON: expected only a comma between this item and the last"
+    } else if memmem::find(piece.text.as_bytes(), b"\"apiVersion\"").is_none() {
+        "apiVersion is not set, so this is no Kubernetes object"
+    } else {
+        return Ok(());
+    };
+    Err(Fault::at(piece.place(0..1), cause))
 }
 
 /// Whether it begins a JSON list whose items say what they are, as those of kubectl and of a snapshot do.

@@ -95,6 +95,29 @@ fn a_list_that_is_cut_short_is_refused() {
 }
 
 #[test]
+fn what_is_no_item_of_the_list_is_refused_and_never_lost() {
+    let folder = Folder::new();
+    let (node, text) = (&objects(&folder)[0], list(&ballast()).to_string());
+    let (items, end) = text.rsplit_once(']').unwrap();
+    for (more, cause) in [
+        (format!(", 7 oops {node}"), "expected only a comma"),
+        (format!(r#"], "removed": [{node}"#), "expected only a comma"),
+        (", 7".to_owned(), "invalid"),
+        (
+            r#", {"metadata": {"name": "a"}}"#.to_owned(),
+            "apiVersion is not set",
+        ),
+    ] {
+        folder.write("dump/large.json", format!("{items}{more}]{end}"));
+        let output = folder.run("check -f good.yaml --cluster dump");
+        assert!(
+            output.status == 2 && output.stderr.contains(cause),
+            "{more}: {output}"
+        );
+    }
+}
+
+#[test]
 fn a_large_snapshot_of_the_first_release_is_still_known_for_one() {
     let (folder, tests) = (Folder::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests"));
     let old =
