@@ -9,6 +9,8 @@ mod shorthand;
 mod upstream;
 mod validity;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 pub use self::{
     problem::{Flaw, Problem},
     upstream::{Upstream, survivors},
@@ -58,6 +60,12 @@ impl Policy {
             }
         }
         mark
+    }
+
+    /// A short text by which two replicas of one build can tell that they know the same policy.
+    pub fn digest(&self, settings: &Settings) -> String {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        format!("{:016x}", hasher.hash_one(self.mark(settings)))
     }
 
     /// Whether two policies give every pod the same placement.

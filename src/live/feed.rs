@@ -3,6 +3,7 @@
 //! ```text
 //! Listing    ──► Following    the list was quick; a slow one leaves a backlog and leads to CatchingUp
 //! Following  ──► CatchingUp   a watch was cut, failed or fell behind
+//! Following  ──► Renewed      a denial asked for a new watch; Following comes back after a short term
 //! CatchingUp ──► Following    a brief watch proved that nothing is outstanding
 //! any state  ──► Listing      the history has expired, etcd was restored, or podfit panicked
 //! any state  ──► Waiting      an optional kind is absent or forbidden; Listing follows
@@ -111,6 +112,9 @@ enum State {
     CatchingUp,
     /// The last list or watch proved the model complete.
     Following,
+    /// A denial has cut a long watch short. The next is short, since only a watch that ends brings a bookmark, and without
+    /// one the version to resume from would expire.
+    Renewed,
     /// An optional kind is not on offer, and will be looked for again.
     Waiting,
 }
@@ -182,7 +186,9 @@ impl Follower {
         let started = Instant::now();
         let outcome = match state {
             State::Listing => self.list(started).await,
-            State::CatchingUp | State::Following => self.watch(state, started).await,
+            State::CatchingUp | State::Following | State::Renewed => {
+                self.watch(state, started).await
+            }
             State::Waiting => Ok(self.wait().await),
         };
         let is_optional = self.feed.kind.row().watch == object::Watch::Optional;
@@ -245,10 +251,10 @@ impl Follower {
             // etcd was restored from a backup. A watch from its future would stay silent.
             return Ok(self.break_link(State::Listing));
         }
-        let term = if state == State::Following {
-            self.feed.term
-        } else {
-            CATCH_UP_TERM
+        let term = match state {
+            State::Following => self.feed.term,
+            State::Renewed => SHORT_TERM,
+            _ => CATCH_UP_TERM,
         };
         let watch = Watch::open(&self.api, kind, &self.collection, &self.version, term).await?;
         self.feed.health.send_modify(|health| {
@@ -259,7 +265,10 @@ impl Follower {
         let ending = tokio::select! {
             ending = watch.follow(&mut self.version, |change| self.store.apply(change)) => ending?,
             // This watch has had a short term to deliver its backlog. If it has died since, the next one makes up for it.
-            () = self.feed.asked_after(started), if state == State::Following => Ending::CaughtUp,
+            () = self.feed.asked_after(started), if state == State::Following => {
+                self.confirm(started);
+                return Ok(State::Renewed);
+            }
         };
         let has_reached_newest = newest.is_some() && self.version.parse().ok() >= newest;
         Ok(match ending {

@@ -13,7 +13,7 @@ use crate::{
     core::{
         finding::{Code, Doubt, Verdict},
         judge::{self, Evidence, Judgement, Trial},
-        object::Object,
+        object::{Object, annotation},
         pod::Stored,
     },
     faults::Cause,
@@ -149,8 +149,17 @@ impl Webhook {
     }
 
     fn pod_of(&self, object: &Object, whole: &Value, case: &Case) -> Option<Value> {
-        let node = judge::daemon_node(object, case.view(&self.cluster.read(), &self.settings));
-        trial_pod(object.kind(), whole, node.as_deref())
+        let (node, digest) = {
+            let cluster = self.cluster.read();
+            let view = case.view(&cluster, &self.settings);
+            (
+                judge::daemon_node(object, view),
+                view.namespace.policy.digest(view.settings),
+            )
+        };
+        let mut pod = trial_pod(object.kind(), whole, node.as_deref())?;
+        pod["metadata"]["annotations"][annotation::TRIAL] = digest.into();
+        Some(pod)
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    fake_api::{FakeApi, Reply, Verb},
+    fake_api::{Call, FakeApi, Reply, Verb},
     harness::{Podfit, create, deployment, namespace, node, pod},
 };
 
@@ -120,6 +120,38 @@ async fn a_long_run_of_denials_makes_under_three_requests_each_and_keeps_the_vie
     }
     let calls = api.call_count() - before;
     assert!((2 * DENIALS..3 * DENIALS).contains(&calls), "{calls}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_watch_after_a_renewal_is_short_so_that_it_brings_a_bookmark() {
+    let api = api();
+    let podfit = Podfit::watching(&api).await;
+    sleep(A_TERM).await;
+    assert_denied(&judge(&podfit).await);
+    sleep(A_TERM).await;
+    let is_short = |call: &Call| call.query["timeoutSeconds"] == "12";
+    let terms: Vec<bool> = api
+        .calls(Verb::Watch, Kind::ConfigMap)
+        .iter()
+        .map(is_short)
+        .collect();
+    assert_eq!(terms, [false, true, false]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_trial_pod_has_its_namespace_read_only_if_its_maker_knew_another_policy() {
+    let api = api();
+    let podfit = Podfit::watching(&api).await;
+    assert_denied(&podfit.validate(&create(&deployment(&pod("web")))).await);
+    let mut trial = api.calls(Verb::Create, Kind::Pod).remove(0).body;
+    trial["metadata"]["namespace"] = "shop".into();
+    let reads = || api.calls(Verb::Get, Kind::Namespace).len();
+    sleep(A_TERM).await;
+    podfit.ask("/mutate", &create(&trial)).await;
+    assert_eq!(reads(), 1);
+    trial["metadata"]["annotations"]["podfit.io/trial"] = "another".into();
+    podfit.ask("/mutate", &create(&trial)).await;
+    assert_eq!(reads(), 2);
 }
 
 #[tokio::test(start_paused = true)]

@@ -15,9 +15,12 @@ use crate::core::{
 /// Whether a new Pod would be judged, and found no node, with its namespace's policy as `view` has it.
 pub fn lacks_place(pod: &Pod, view: View) -> bool {
     let subject = Subject::pod(pod);
-    // A trial pod's workload has its namespace read before it is denied.
-    pod.metadata.owning_workload().is_none()
-        && pod.metadata.annotations.get(annotation::TRIAL).is_none()
+    let is_judged = match pod.metadata.annotations.get(annotation::TRIAL) {
+        // The replica that made the trial pod reads the namespace before it denies. This one need only agree with it.
+        Some(digest) => *digest != view.namespace.policy.digest(view.settings),
+        None => pod.metadata.owning_workload().is_none(),
+    };
+    is_judged
         && !is_too_costly(subject)
         && !Feasibility::new(&EffectivePod::new(subject, Admission::Ahead, view), view)
             .is_placeable()
