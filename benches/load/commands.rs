@@ -10,7 +10,7 @@ use std::{
 use crate::{
     rig::{Rig, SERVER_CORE, move_to_core},
     table::{heading, in_turns, lone_row, row},
-    world::{Form, Size},
+    world::{Form, Size, Topic},
 };
 
 const MANIFESTS: usize = 1_000;
@@ -203,10 +203,17 @@ fn between_sizes(rig: &Rig, sizes: [Size; 2]) {
         "audit -A",
         "audit -A -o json",
         "snapshot",
+        "impact --nodes kubernetes.io/os=linux --label checked=yes",
     ];
     let mut runs: Vec<_> = commands
         .map(|command| (format!("`{command}`"), with(command, Form::Snapshot)))
         .into();
+    let app = &rig.world(Size::SMALL).reviews(Topic::Scale, 1)[0].object["metadata"];
+    let [name, namespace] = ["name", "namespace"].map(|field| app[field].as_str().unwrap());
+    runs.push((
+        "`why`".into(),
+        with(&format!("why deploy/{name} -n {namespace}"), Form::Snapshot),
+    ));
     runs.push((
         "`check`, YAML cluster file".into(),
         with("check", Form::Yaml),

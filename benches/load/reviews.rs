@@ -29,7 +29,7 @@ pub const HEADLINES: [Row; 5] = [
     ("Denied small Pod", &[Topic::SmallDenial], Some(4.0)),
 ];
 
-const DETAILS: [Row; 9] = [
+const DETAILS: [Row; 10] = [
     ("Admitted Pod", &[Topic::BarePod], Some(1.5)),
     ("Admitted workload create", &[Topic::Create], Some(1.5)),
     ("Admitted workload update", &[Topic::Update], Some(1.5)),
@@ -40,6 +40,7 @@ const DETAILS: [Row; 9] = [
         Some(3.0),
     ),
     ("DaemonSet update", &[Topic::Daemon], None),
+    ("Custom resource", &[Topic::Custom], None),
     ("`scale`", &[Topic::Scale], None),
     ("HorizontalPodAutoscaler", &[Topic::Autoscaler], None),
     ("Change of a namespace's policy", &[Topic::Namespace], None),

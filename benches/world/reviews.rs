@@ -33,6 +33,8 @@ pub enum Topic {
     Volumes,
     /// A new workload whose pods each claim a device.
     Devices,
+    /// A new Argo Rollout, which the table of custom kinds reads.
+    Custom,
     Scale,
     Autoscaler,
     /// A change of policy, which has every workload of the namespace judged again.
@@ -58,7 +60,9 @@ impl Topic {
             Self::Apart => app.keeps_apart,
             Self::Volumes => app.kind == "StatefulSet" && !app.keeps_apart,
             Self::Mutation => has_policy(app.namespace),
-            Self::Scale | Self::Autoscaler => app.kind == "Deployment" && !app.keeps_apart,
+            Self::Custom | Self::Scale | Self::Autoscaler => {
+                app.kind == "Deployment" && !app.keeps_apart
+            }
             Self::Namespace => app.namespace != surroundings::CROWDED,
             Self::Update => !app.keeps_apart && app.kind != "Job",
             _ => !app.keeps_apart,
@@ -79,6 +83,10 @@ impl Topic {
             Self::OwnedPod | Self::Mutation => (app.owned_pod(&app.pod_name(0)), None),
             Self::Create => (new.stored_workload(), None),
             Self::Apart | Self::Volumes if rng.bool() => (new.stored_workload(), None),
+            Self::Custom => {
+                let rollout = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "spec": {"strategy": null}});
+                (merged(new.stored_workload(), &rollout), None)
+            }
             Self::Devices => {
                 let mut object = new.stored_workload();
                 new.pod_spec_in(&mut object)["resourceClaims"] =

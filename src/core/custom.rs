@@ -26,7 +26,7 @@ use self::{entry::GroupEntry, reader::Reader};
 use super::{
     object::{CustomResource, Meta, Object, PodGroup, ShapeFault},
     path::{self, Path},
-    schema::{Dialect, decode},
+    schema::Decoder,
     yaml,
 };
 
@@ -187,11 +187,7 @@ fn resource(
 /// Metadata that cannot be decoded still gives the names, for the warning to use.
 fn read_metadata(document: &Value) -> (Meta, Option<ShapeFault>) {
     let written = &document["metadata"];
-    match decode(written, Dialect::Manifest, |decoder| {
-        Meta::deserialize(decoder)
-    })
-    .0
-    {
+    match Meta::deserialize(Decoder::lenient(written)) {
         Ok(metadata) => (metadata, None),
         Err(error) => {
             let names = Meta {

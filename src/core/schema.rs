@@ -99,7 +99,7 @@ pub fn decode<'a, T>(
         value,
         dialect,
         path: Path::Root,
-        unknown: &unknown,
+        unknown: Some(&unknown),
     };
     (read(decoder), unknown.into_inner())
 }
@@ -134,7 +134,19 @@ pub struct Decoder<'a, 'p> {
     value: &'a Value,
     dialect: Dialect,
     path: Path<'p>,
-    unknown: &'p RefCell<Vec<Unknown<'a>>>,
+    unknown: Option<&'p RefCell<Vec<Unknown<'a>>>>,
+}
+
+impl<'a> Decoder<'a, 'a> {
+    /// Decodes a manifest, and passes over the fields that there is no place for.
+    pub fn lenient(value: &'a Value) -> Self {
+        Self {
+            value,
+            dialect: Dialect::Manifest,
+            path: Path::Root,
+            unknown: None,
+        }
+    }
 }
 
 impl<'a> Decoder<'a, '_> {
@@ -170,10 +182,11 @@ impl<'a> Decoder<'a, '_> {
     }
 
     fn note_unknown_fields(&self, allowed: &'static [&'static str]) {
+        let Some(unknown) = self.unknown else { return };
         for (key, value) in self.value.as_object().into_iter().flatten() {
             let is_stated = !value.is_null() || self.dialect == Dialect::Annotation;
             if is_stated && !allowed.contains(&key.as_str()) {
-                self.unknown.borrow_mut().push(Unknown {
+                unknown.borrow_mut().push(Unknown {
                     field: Path::Key(&self.path, key).field(),
                     key,
                     allowed,

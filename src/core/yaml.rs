@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::schema::{self, Dialect};
+use super::schema::Decoder;
 
 pub fn options() -> serde_saphyr::Options {
     // `defaultMode: 0644` is common, and kubectl takes it for octal.
@@ -17,6 +17,5 @@ pub fn options() -> serde_saphyr::Options {
 /// Decodes what a program wrote. It goes by way of a tree, since the YAML decoder takes 40 kB of code for each type.
 pub fn decode<T: DeserializeOwned>(text: &str) -> Option<T> {
     let tree = serde_saphyr::from_str_with_options(text, options()).ok()?;
-    let (decoded, _) = schema::decode(&tree, Dialect::Manifest, |decoder| T::deserialize(decoder));
-    decoded.ok()
+    T::deserialize(Decoder::lenient(&tree)).ok()
 }

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::core::{
     object::{Effect, Labels, Resources, Str, Taint, is_label_key, is_label_value},
-    schema::{Dialect, decode},
+    schema::Decoder,
 };
 
 /// The keys under which the tools print a description, or a list of them.
@@ -149,9 +149,7 @@ fn describe<T: DeserializeOwned>(item: &Item, required: &[&str]) -> Result<T, Fa
         let hint = "give the tool's whole output, without --query or a projection".to_owned();
         return Err(item.fault(format_args!("{missing} is not set")).hint(hint));
     }
-    decode(&value, Dialect::Manifest, |decoder| T::deserialize(decoder))
-        .0
-        .map_err(|error| error.in_item(item))
+    T::deserialize(Decoder::lenient(&value)).map_err(|error| error.in_item(item))
 }
 
 impl Groups {

@@ -14,7 +14,7 @@ use crate::core::{
     cluster::Record,
     custom::CustomKinds,
     object::{Kind, Object},
-    schema::{Dialect, Unknown, decode},
+    schema::{Decoder, Dialect, Unknown, decode},
 };
 
 /// Visits the objects of the kinds that podfit reads, in a file or a folder, each with its JSON. Returns any warnings.
@@ -120,11 +120,7 @@ fn misspelt_field(kind: Kind, item: &Item) -> Result<Option<Fault>, Fault> {
 fn read(kind: Kind, item: &Item) -> Result<Object, Fault> {
     // Straight from the text is fast. Only a tree can take `2.0` for 2, or name the field at fault.
     Object::from_json(kind, item.json()).or_else(|_| {
-        decode(&item.value()?, Dialect::Manifest, |decoder| {
-            Object::read(kind, decoder)
-        })
-        .0
-        .map_err(|error| error.in_item(item))
+        Object::read(kind, Decoder::lenient(&item.value()?)).map_err(|error| error.in_item(item))
     })
 }
 

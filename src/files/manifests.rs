@@ -15,7 +15,7 @@ use super::{
 use crate::core::{
     custom::{self, CustomKinds},
     object::{Kind, Meta, Object, Str},
-    schema::{Dialect, decode},
+    schema::Decoder,
 };
 
 /// What becomes of a field that Kubernetes does not have, as with kubectl's `--validate`.
@@ -150,11 +150,8 @@ impl Input {
         if is_refused || wrong_type.is_some() {
             return wrong_type.map_or(Ok(()), Err);
         }
-        let object = decode(&value, Dialect::Manifest, |decoder| {
-            Object::read(kind, decoder)
-        })
-        .0
-        .map_err(|error| error.in_item(&item))?;
+        let object =
+            Object::read(kind, Decoder::lenient(&value)).map_err(|error| error.in_item(&item))?;
         self.push(object, item)
     }
 

@@ -22,7 +22,7 @@ use self::{
 use crate::{
     core::{
         object::{Kind, Object, Str, annotation},
-        schema::{self, Dialect},
+        schema::Decoder,
     },
     live::{Identified, Lineage},
 };
@@ -240,9 +240,7 @@ fn objects<'a, T: Deserialize<'a>>(review: &'a str) -> Option<Objects<T>> {
 fn read_object(kind: Kind, json: &RawValue) -> Result<Object, String> {
     Object::from_json(kind, json.get()).or_else(|_| {
         let tree = serde_json::from_str(json.get()).map_err(|error| error.to_string())?;
-        let (object, _) = schema::decode(&tree, Dialect::Manifest, |decoder| {
-            Object::read(kind, decoder)
-        });
+        let object = Object::read(kind, Decoder::lenient(&tree));
         object.map_err(|error| format!("{}: {}", error.field.unwrap_or_default().name, error.cause))
     })
 }

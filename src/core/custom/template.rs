@@ -15,7 +15,7 @@ use crate::core::{
         Additions, HOSTNAME, Link, Pod, PodGroup, REQUIRED, ShapeFault, Source, Str, WorkloadSpec,
     },
     path::{self, Path},
-    schema::{Dialect, decode},
+    schema::Decoder,
 };
 
 /// Stands in a trial pod for an image that the operator chooses. A dry run pulls nothing.
@@ -217,9 +217,7 @@ impl<'a> Template<'a> {
 }
 
 fn decode_pod(template: &Value) -> Result<Pod, ShapeFault> {
-    let (pod, _) = decode(template, Dialect::Manifest, |decoder| {
-        Pod::deserialize(decoder)
-    });
+    let pod = Pod::deserialize(Decoder::lenient(template));
     pod.map_err(|error| ShapeFault {
         field: error
             .field

@@ -5,7 +5,7 @@ use crate::{
     core::{
         object::{Kind, Object},
         pool::pool_of_machines,
-        schema::{Dialect, decode},
+        schema::Decoder,
     },
     files::{Fault, Item},
 };
@@ -18,9 +18,7 @@ pub(super) fn read(item: &Item, read: &mut Descriptions) -> Result<(), Fault> {
     else {
         return Err(unrecognised(item));
     };
-    let (object, _) = decode(&value, Dialect::Manifest, |decoder| {
-        Object::read(kind, decoder)
-    });
+    let object = Object::read(kind, Decoder::lenient(&value));
     let object = object.map_err(|error| error.in_item(item))?;
     if object.meta().namespace.is_empty() || object.meta().name.is_empty() {
         return Err(item.fault(

@@ -1,8 +1,12 @@
 //! The review of a custom resource. Only the table of custom kinds can decode one, so its body is read a second time.
 
-use serde_json::Value;
+use std::fmt;
 
-use serde::Deserialize;
+use serde::{
+    Deserialize, Deserializer,
+    de::{IgnoredAny, MapAccess, Visitor},
+};
+use serde_json::{Map, Value};
 
 use super::{Envelope, Old, Review, Undecodable};
 use crate::core::{
@@ -13,8 +17,45 @@ use crate::core::{
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Versions {
-    object: Value,
-    old_object: Option<Value>,
+    object: Unmanaged,
+    old_object: Option<Unmanaged>,
+}
+
+/// An object, or its metadata, without `managedFields`. They are half of most objects, and slow to make a tree of.
+#[derive(Default)]
+struct Unmanaged(Map<String, Value>);
+
+impl<'de> Deserialize<'de> for Unmanaged {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Unmanaged {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            let value = match key.as_str() {
+                "managedFields" => {
+                    map.next_value::<IgnoredAny>()?;
+                    continue;
+                }
+                "metadata" => map
+                    .next_value::<Option<Self>>()?
+                    .unwrap_or_default()
+                    .0
+                    .into(),
+                _ => map.next_value()?,
+            };
+            self.0.insert(key, value);
+        }
+        Ok(self)
+    }
 }
 
 impl Review<'_> {
@@ -29,6 +70,7 @@ impl Review<'_> {
                 why: error.to_string(),
             })?
             .request;
+        let (object, old_object) = (Value::from(object.0), old_object.map(|old| old.0.into()));
         let text = |value: &Value| Str::from(value.as_str().unwrap_or_default());
         let api_version = text(&object["apiVersion"]);
         let Some(kind) = kinds.find(&api_version, &text(&object["kind"])) else {
