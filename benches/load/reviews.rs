@@ -40,10 +40,10 @@ const DETAILS: [Row; 10] = [
         Some(3.0),
     ),
     ("DaemonSet update", &[Topic::Daemon], None),
-    ("Custom resource", &[Topic::Custom], None),
     ("`scale`", &[Topic::Scale], None),
     ("HorizontalPodAutoscaler", &[Topic::Autoscaler], None),
     ("Change of a namespace's policy", &[Topic::Namespace], None),
+    ("Custom resource", &[Topic::Custom], None),
 ];
 
 pub fn all_rows() -> impl Iterator<Item = Row> {
