@@ -121,7 +121,8 @@ fn misbehave(podfit: &Server, review: &str, rng: &mut Rng) {
         1 => assert_eq!(connection.call(&post("/mutate", &noise)).unwrap(), 400),
         2 => assert_eq!(connection.call(&post("/elsewhere", "{}")).unwrap(), 404),
         3 => {
-            let mistyped = review.replace(r#""metadata":{"#, r#""metadata":{"generateName":7,"#);
+            let mistyped =
+                review.replace(r#""metadata":{"#, r#""metadata":{"deletionTimestamp":7,"#);
             assert_eq!(connection.call(&post("/validate", mistyped)).unwrap(), 200);
             assert!(
                 connection.text().contains("admitted this unchecked"),
