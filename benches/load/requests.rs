@@ -20,8 +20,8 @@ pub fn rows(rig: &Rig) {
     move_to_core("0-1");
     let world = rig.world(Size::SMALL);
     let lab = Lab::start(rig, &world);
-    let (podfit, mut api) = (lab.podfit(rig, on_core("0-1"), ""), lab.api());
-    register(rig, &mut api, &podfit);
+    let podfit = lab.podfit(rig, on_core("0-1"), "");
+    register(rig, &mut lab.api(), &podfit);
 
     let before = lab.requests_of_podfit();
     sleep(Duration::from_mins(IDLE_MINUTES.into()));
@@ -41,6 +41,7 @@ pub fn rows(rig: &Rig) {
     let faulty: Vec<Value> = reviews
         .filter(|object| object["kind"] == "Deployment")
         .collect();
+    let mut api = lab.api();
     wait_until("the webhook is called", || is_denied(&mut api, &faulty[0]));
     let (requests, cpu) = (lab.requests_of_podfit(), podfit.cpu_time());
     // kubectl applies one object after another, so no two denials can share a read.
