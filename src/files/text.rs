@@ -11,7 +11,7 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::Fault;
 
-pub const STDIN: &str = "<stdin>";
+const STDIN: &str = "<stdin>";
 
 pub struct TextReader {
     pub name: String,

@@ -84,23 +84,25 @@ impl PodClaim<'_> {
 impl EffectivePod<'_> {
     /// How many claims like this unbound one the workload's pods need volumes for.
     pub fn copies(&self, claim: &PodClaim) -> usize {
-        let unbound_from = |template: usize| {
-            let unbound = self
-                .claims
-                .iter()
-                .filter(|claim| claim.binding.unbound().is_some());
-            unbound.map(move |claim| match claim.source {
-                ClaimSource::Template(index, replicas) if index == template => {
-                    replicas.count as usize
-                }
-                _ => 0,
-            })
-        };
-        match claim.source {
+        let copies = match claim.source {
             ClaimSource::Named(_) => 1,
-            ClaimSource::Ephemeral(_) => self.subject.replicas as usize,
-            ClaimSource::Template(index, _) => unbound_from(index).sum(),
-        }
+            ClaimSource::Ephemeral(_) => self.subject.replicas,
+            ClaimSource::Template(index, _) => self.subject.replicas - self.replicas_served(index),
+        };
+        copies as usize
+    }
+
+    /// How many replicas need no new volume for their claim from the template at this index.
+    pub fn replicas_served(&self, template: usize) -> u32 {
+        let served = self.claims.iter().filter_map(|claim| match claim.source {
+            ClaimSource::Template(index, replicas)
+                if index == template && claim.binding.unbound().is_none() =>
+            {
+                Some(replicas.count)
+            }
+            _ => None,
+        });
+        served.sum()
     }
 
     /// The claims that the next pod to start has to get volumes for.

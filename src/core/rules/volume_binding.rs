@@ -287,7 +287,10 @@ pub fn limit(supply: &VolumeSupply, enough: u64, pod: &EffectivePod, view: View)
     let mut claims = pod.unbound_claims();
     claims.retain(|(claim, unbound)| !claim.is_shared() && !supply.provisions(unbound, view));
     let limits = claims.iter().filter_map(|(claim, unbound)| {
-        let served = replicas_served(claim, supply, pod);
+        let served = match claim.source {
+            ClaimSource::Template(index, _) => pod.replicas_served(index).into(),
+            ClaimSource::Named(_) | ClaimSource::Ephemeral(_) => (supply.running)(),
+        };
         let per_pod = claims
             .iter()
             .filter(|(_, other)| other.matches_only_volumes_of(unbound))
@@ -348,20 +351,4 @@ pub fn topology_limit(
                 reason: LimitReason::Claim(claim.name.clone(), ClaimLimit::Topologies),
             })
         })
-}
-
-/// How many replicas have a volume already for their claim from the same template.
-fn replicas_served(claim: &PodClaim, supply: &VolumeSupply, pod: &EffectivePod) -> u64 {
-    let ClaimSource::Template(template, _) = claim.source else {
-        return (supply.running)();
-    };
-    let served = pod.claims.iter().filter_map(|other| match other.source {
-        ClaimSource::Template(index, replicas)
-            if index == template && other.binding.unbound().is_none() =>
-        {
-            Some(u64::from(replicas.count))
-        }
-        _ => None,
-    });
-    served.sum()
 }
